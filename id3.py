@@ -53,7 +53,7 @@ from enum import Enum
 from functools import cache, cached_property, lru_cache, partial
 from heapq import heappop, heappush
 from itertools import (
-    accumulate, chain, compress, count, groupby, islice, product, repeat)
+    accumulate, chain, compress, count, cycle, groupby, islice, product, repeat)
 from numbers import Integral, Number
 from operator import add, itemgetter, lt, mul, sub
 from typing import (
@@ -599,9 +599,9 @@ class _Options(_Declared):
     min_gain: float = _option(0.0, _GAIN, "split only for a gain of G or more")
     prune: bool = _option(False, _FLAG, "prune as C4.5 does")
     confidence: float | None = _option(
-        None, _CHANCE, "lower prunes more (default: 0.25)")
+        None, _CHANCE, "lower gives a smaller tree (with --prune, default: 0.25)")
     compact: bool = _option(
-        False, _FLAG, "a small tree for real data, whose tests all pay")
+        False, _FLAG, "a small tree, of splits too strong to be chance")
     chi_square: float | None = _option(
         None, _CHANCE, "prune splits that are not significant at this level")
     max_leaves: int | None = _option(
@@ -903,18 +903,27 @@ def _chi_square_tail(statistic: float, degrees: int) -> float:
 # --- Small trees ---
 #
 # A small tree is the one that tells the training rows' classes in the fewest
-# bits, counting the bits that it takes to tell the tree itself:
+# bits, counting the bits that it takes to tell the tree itself. There are two
+# ways to count. The strict one is a true code, which noise cannot shorten:
 #
-#     for each leaf   its rows x its entropy + its wrong rows + a price
-#     for each test   log2(the number of tests that its column offered)
+#     for each leaf   its classes, each coded by the counts of those before it
+#     for each test   log2(the columns x the tests that its column offered)
+#
+# The generous one predicts better where the pattern is strong:
+#
+#     for each leaf   its rows x its entropy + its wrong rows + a penalty
+#     for each test   log2(the tests that its column offered)
+#
+# So `compact` searches strictly, and then again with a mix of the two that is
+# more generous the more the first tree explained.
 #
 # Tests have two branches, and are chosen greedily by gain less their bits.
 # The tree is grown too large, and cut back to the cheapest. Near the top,
 # other tests are then tried, and each is judged by the greedy tree below it
 # (after Babbar et al., 2025, and Kohler et al., 2023).
 
-_LEAF_PRICE = 0.8  # times log2(training rows)
-_AMOUNT_LEAF_PRICE = 1.0
+_LEAF_PENALTY = 0.8  # times log2(training rows)
+_GENEROSITY = 2  # times the share of the entropy that strict tests explain
 _ERROR_BITS = 1.0  # for each wrong row
 _ERROR_BITS_ON_A_BUDGET = 2.0
 _LEVELS_AHEAD = 4
@@ -925,8 +934,8 @@ _MANY_ROWS = 10_000  # with so many, a test that matters pays at once
 _SEARCH_CELLS = 300  # the work of starting on a column, in cells
 _BIT_TIE = 1e-6
 _LEAVES_TO_GUESS_BY = 8  # the noise in amounts, under max_leaves alone
-_MOST_ROUNDS = 12  # of finding the noise in amounts,
-_SETTLED = 0.95  # which end once it falls no further than this
+_CLIPPED = 0.1  # times the root of the rows: the amounts clipped at each end
+_ROWS_FOR_A_MEAN = 3
 
 
 @dataclass(eq=False)
@@ -935,7 +944,9 @@ class _Site:
 
     rows: _FastRows
     depth: int
-    cost: float  # as a leaf
+    classes: Tally  # of amounts, their quartiles
+    strict_bits: float
+    cost: float = 0.0  # as a leaf
     is_searched: bool = False
     fork: _Fork | None = None  # the greedy one
     scores: list[_Score] | None = None
@@ -960,11 +971,52 @@ class _Plan(NamedTuple):
     below: tuple[_Plan, ...] = ()
     passed_over: tuple[Test | None, float] | None = None  # the greedy choice
 
+    def leaves(self) -> list[_Site]:
+        """List the sites where it ends."""
+        plans = [self]
+        for plan in plans:
+            plans += plan.below
+        return [plan.site for plan in plans if not plan.below]
+
+    def share_explained(self) -> float:
+        """Return the share of the entropy after the first test that it removes.
+
+        The first is left out, since one strong column vouches for no other.
+        """
+        def bits(sites: Iterable[_Site]) -> float:
+            return math.fsum(s.classes.size * entropy(s.classes) for s in sites)
+
+        before = bits(part.site for part in self.below)
+        return 1 - bits(self.leaves()) / before if before else 0.0
+
+
+def _clipped(training: _Training) -> _Training:
+    """Draw in the most extreme amounts, so that no outlier pays for a test."""
+    labels = training.labels
+    rows_up_to = training.rows_up_to(labels)
+    n_clipped = int(_CLIPPED * math.sqrt(rows_up_to[-1]))
+    low = bisect_right(rows_up_to, n_clipped)
+    high = bisect_right(rows_up_to, rows_up_to[-1] - n_clipped - 1)
+    clipped = [min(max(code, low), high) for code in range(len(rows_up_to))]
+    codes = _recode(labels.codes, clipped, high)
+    return replace(training, labels=replace(labels, codes=codes))
+
+
+def _quartiles(training: _Training) -> _Training:
+    """Make each amount's quartile its class. Equal amounts share one."""
+    labels = training.labels
+    ends = training.rows_up_to(labels)
+    quartiles = [2 * (start + end) // ends[-1]
+                 for start, end in zip([0, *ends], ends)]
+    values, codes = _encode(quartiles, labels.codes, is_ordered=True)
+    return replace(training, labels=_Coded(labels.name, values, None, _Categories(), codes))
+
 
 class _SmallSearch:
     """Finds a small tree, for `compact`, `max_leaves` or both."""
 
     def __init__(self, training: _Training, options: _Options) -> None:
+        self.training = searched = training
         self.columns = training.features
         self.options = options
         self.chooser = _Chooser(training.features, options)
@@ -972,53 +1024,65 @@ class _SmallSearch:
         self.work = 0.0
         self.counted: set[_Site] = set()  # those whose search is in `work`
         self.plans: dict[Node, _Plan] = {}  # of the last tree, to explain it
-        rows = _fast_rows(training, options)
-        self.price = 0.0  # of a leaf
-        self.error_bits = _ERROR_BITS_ON_A_BUDGET
-        if options.compact:
-            self.error_bits = _ERROR_BITS
-            rate = _AMOUNT_LEAF_PRICE if training.has_amounts else _LEAF_PRICE
-            self.price = rate * math.log2(rows.size)
-            if options.confidence:
-                self.price = -math.log2(options.confidence)
+        self.quartiles = None
+        if options.compact and training.has_amounts:
+            searched, self.quartiles = _clipped(training), _quartiles(training)
+            min_leaf = max(options.min_leaf, _ROWS_FOR_A_MEAN)
+            options = replace(options, min_leaf=min_leaf)
+        elif options.compact and training.class_weight:
+            searched = replace(training, class_weight=None)
+        rows = _fast_rows(searched, options)
+        self.evidence = training.evidence
         self.is_hasty = options.compact and rows.size >= _MANY_ROWS
-        self.sites: list[_Site] = []
-        self.variance = 0.0  # of amounts about their leaves' means
+        self.set_penalty(rows.size)
+        self.generosity = 1.0
+        self.noise = 1.0  # the variance of amounts about their leaves' means
         if training.has_amounts:
-            self.variance = _variance(cast(_Spread, rows.outcome)) or 1.0
+            self.noise = self.impurity(rows.outcome) or 1.0
+        whole = self.classes(rows)
+        self.priors = {label: n / whole.size for label, n in whole.items()}
+        self.sites: list[_Site] = []
         self.top = self.site(rows, depth=0)
-        if training.has_amounts and options.compact:
-            self.settle_variance()
+        if options.compact:
+            self.earn_generosity()
         elif training.has_amounts:
-            self.guess_variance()
+            self.take_noise_from(self.complete(self.top, _LEAVES_TO_GUESS_BY))
+            self.set_generosity(1.0)
 
-    def guess_variance(self) -> None:
-        """Take the noise in the amounts from one tree, to serve every size."""
-        plan = self.complete(self.top, _LEAVES_TO_GUESS_BY)
-        self.variance = self.mean_squared_error(plan) or self.variance
-        self.top = self.site(self.top.rows, depth=0)
+    def set_penalty(self, n_rows: int) -> None:
+        """Settle what a leaf and a wrong row cost."""
+        self.penalty = self.strict_penalty = 0.0
+        self.error_bits = _ERROR_BITS_ON_A_BUDGET
+        if not self.options.compact:
+            return
+        self.error_bits = _ERROR_BITS
+        self.penalty = usual = _LEAF_PENALTY * math.log2(n_rows)
+        if self.options.confidence:
+            self.penalty = -math.log2(self.options.confidence)
+            self.strict_penalty = max(0.0, self.penalty - usual)
 
-    def mean_squared_error(self, plan: _Plan) -> float:
-        """Return the variance that a tree of amounts leaves."""
-        plans, errors = [plan], 0.0
-        for part in plans:
-            plans += part.below
-            errors += 0 if part.below else part.site.rows.outcome.errors
-        return errors / plan.site.rows.outcome.size
+    def earn_generosity(self) -> None:
+        """Search strictly, and be as generous as that tree has earned."""
+        self.set_generosity(0.0)
+        plan = self.complete(self.top, math.inf)
+        if _GENEROSITY * plan.share_explained() < 1:
+            plan = self.look_ahead(plan, math.inf)
+        self.take_noise_from(plan)
+        generosity = min(1.0, _GENEROSITY * plan.share_explained())
+        if self.top.rows.size <= _TEXTBOOK_ROWS:  # too few to prove anything
+            generosity = 1.0
+        self.set_generosity(generosity)
 
-    def settle_variance(self) -> None:
-        """Find the noise in the amounts: what the tree that it allows leaves.
+    def take_noise_from(self, plan: _Plan) -> None:
+        """Take the variance that a tree leaves as the noise in the amounts."""
+        errors = math.fsum(site.rows.outcome.errors for site in plan.leaves())
+        self.noise = errors / self.top.rows.outcome.size or self.noise
 
-        From the variance of all the rows, each round allows a larger tree.
-        """
-        for _ in range(_MOST_ROUNDS):
-            left = self.mean_squared_error(self.complete(self.top, math.inf))
-            if not 0 < left < _SETTLED * self.variance:
-                return
-            self.variance = left
-            for site in self.sites:
-                site.cost = self.leaf_bits(site.rows)
-                site.is_searched = site.fork is not None
+    def set_generosity(self, generosity: float) -> None:
+        """Cost every site again."""
+        self.generosity = generosity
+        for site in self.sites:
+            site.cost = self.leaf_bits(site)
 
     def tree(self, max_leaves: int | None) -> Node:
         """Search, and return the root. It may be asked for several sizes."""
@@ -1026,37 +1090,80 @@ class _SmallSearch:
         self.counted.clear()
         most = max_leaves or math.inf
         plan = self.look_ahead(self.complete(self.top, most), most)
-        root = Node(plan.site.rows.outcome)
+        root = self.node(plan)
         pending = [(root, plan)]
         for node, plan in pending:
             if plan.fork:
                 node.test = plan.fork.test
                 for key, part in zip(plan.fork.children, plan.below):
-                    node.branches[key] = Node(part.site.rows.outcome)
+                    node.branches[key] = self.node(part)
                     pending.append((node.branches[key], part))
         self.plans = dict(pending)
         return root
 
+    def node(self, plan: _Plan) -> Node:
+        """Make a node, with the true amounts and with the class weights."""
+        rows: Any = plan.site.rows
+        if rows.rules.training is self.training:
+            return Node(rows.outcome)
+        if self.quartiles:
+            return Node(self.training.outcome(rows.members))
+        return Node(self.training.priced(rows.outcome))
+
     def site(self, rows: _FastRows, depth: int) -> _Site:
         """Make a site for some rows."""
-        self.sites.append(_Site(rows, depth, self.leaf_bits(rows)))
-        return self.sites[-1]
+        classes = self.classes(rows)
+        site = _Site(rows, depth, classes, self.strict_bits(classes))
+        site.cost = self.leaf_bits(site)
+        self.sites.append(site)
+        return site
 
-    def leaf_bits(self, rows: _FastRows) -> float:
-        """Return what some rows cost as a leaf."""
-        outcome = rows.outcome
+    def classes(self, rows: _FastRows) -> Tally:
+        """Return what the strict cost tells of some rows."""
+        if self.quartiles:
+            members = cast(_SortedRows, rows).members
+            return cast(Tally, self.quartiles.outcome(members))
+        return rows.outcome if isinstance(rows.outcome, Tally) else Tally()
+
+    def strict_bits(self, classes: Tally) -> float:
+        """Code a leaf's classes in turn, starting from the root's shares.
+
+        That is the Dirichlet-multinomial code, with one row's worth of prior.
+        """
+        nats = math.lgamma(1 + self.evidence * classes.size)
+        for label, n in classes.items():
+            prior = self.priors[label]
+            nats -= math.lgamma(prior + self.evidence * n) - math.lgamma(prior)
+        return nats / math.log(2)
+
+    def leaf_bits(self, site: _Site) -> float:
+        """Return what a site costs as a leaf."""
+        outcome, penalty = site.rows.outcome, self.penalty
         if isinstance(outcome, _Spread):
-            return outcome.errors / self.bit(rows) + self.price
-        wrong = self.error_bits * outcome.errors
-        return outcome.size * entropy(outcome) + wrong + self.price
+            bits = outcome.errors / (2 * math.log(2) * self.noise)
+            # The mean of amounts that vary more is less sure.
+            penalty *= (1 + outcome.sd**2 / self.noise) / 2
+        else:
+            bits = outcome.size * entropy(outcome) + self.error_bits * outcome.errors
+        return self.mixed(self.evidence * bits + penalty,
+                          site.strict_bits + self.strict_penalty)
+
+    def test_bits(self, fork: _Fork) -> float:
+        """Return what a test costs."""
+        return fork.bits + self.mixed(0.0, math.log2(len(self.columns)))
+
+    def mixed(self, generous: float, strict: float) -> float:
+        """Mix two costs."""
+        return self.generosity * generous + (1 - self.generosity) * strict
 
     def bit(self, rows: _FastRows) -> float:
-        """Return what a bit is worth, in impurity times rows."""
-        if isinstance(rows.outcome, _Spread):
-            return 2 * math.log(2) * self.variance  # as for a normal error
-        if self.impurity is entropy:
-            return 1.0
-        return self.impurity(rows.outcome) / (entropy(rows.outcome) or 1)
+        """Return what a bit is worth at a site, in impurity times rows."""
+        worth = 1.0
+        if isinstance(rows.outcome, _Spread):  # as for a normal error
+            worth = 2 * math.log(2) * self.impurity(rows.outcome)
+        elif self.impurity is not entropy:
+            worth = self.impurity(rows.outcome) / (entropy(rows.outcome) or 1)
+        return worth / self.evidence
 
     def fork(self, site: _Site, test: Test) -> _Fork:
         """Divide a site."""
@@ -1067,10 +1174,11 @@ class _SmallSearch:
         return site.forks[test]
 
     def can_divide(self, site: _Site) -> bool:
-        """Is a test allowed here, and could one save a second leaf's price?"""
+        """Is a test allowed here, and could it pay for two leaves?"""
         if site.rows.outcome.is_pure or site.depth == self.options.max_depth:
             return False
-        return not self.price or site.cost > 2 * self.price
+        least = self.mixed(2 * self.penalty, math.log2(len(self.columns)))
+        return not self.options.compact or site.cost > least
 
     def scores(self, rows: _FastRows) -> list[_Score]:
         """Score each column's best test, less the bits that name it."""
@@ -1098,7 +1206,7 @@ class _SmallSearch:
         rows, bit = site.rows, self.bit(site.rows)
         least = 0.0 if self.options.compact else -math.inf
         if self.is_hasty:
-            least = self.price * bit / 2
+            least = self.penalty * bit / 2
         if self.options.by_ratio or self.options.min_gain:
             best = _highest([score for score in self.scores(rows)
                              if score.net_gain * rows.outcome.size > least])
@@ -1118,7 +1226,8 @@ class _SmallSearch:
 
         def enqueue(site: _Site, fork: _Fork | None) -> None:
             if fork:
-                after = fork.bits + sum(s.cost for s in fork.children.values())
+                below = sum(child.cost for child in fork.children.values())
+                after = self.test_bits(fork) + below
                 change = round(after - site.cost, 6)  # so that ties are ties
                 heappush(queue, (change, next(arrivals), site, fork))
 
@@ -1142,7 +1251,7 @@ class _SmallSearch:
                      for child in fork.children.values()]
             for left, right in product(*sides):
                 n = left.n_leaves + right.n_leaves
-                cost = fork.bits + left.cost + right.cost
+                cost = self.test_bits(fork) + left.cost + right.cost
                 if n <= most and (
                         n not in by_size or cost < by_size[n].cost - _BIT_TIE):
                     by_size[n] = _Plan(cost, n, site, fork, (left, right))
@@ -1177,8 +1286,8 @@ class _SmallSearch:
         passed_over = None
         if plan is not greedy:
             passed_over = greedy.fork and greedy.fork.test, greedy.cost
-        return _Plan(plan.fork.bits + sum(part.cost for part in below),
-                     sum(part.n_leaves for part in below),
+        cost = self.test_bits(plan.fork) + sum(part.cost for part in below)
+        return _Plan(cost, sum(part.n_leaves for part in below),
                      site, plan.fork, tuple(below), passed_over)
 
     def can_afford(self, plan: _Plan) -> bool:
@@ -1193,7 +1302,7 @@ class _SmallSearch:
         self.count_work(site)
         site.scores = site.scores or self.scores(rows)
         scores = [score for score in site.scores if not score.is_out]
-        scores.sort(key=lambda score: -round(score.merit / (self.variance or 1), 9))
+        scores.sort(key=lambda score: -round(score.merit / self.bit(rows), 9))
         tests = [score.split.test for score in scores[:_RIVAL_COLUMNS]]
         if not self.options.min_gain:  # which these might not reach
             tests += [_lifted(part.fork.test, rows)
@@ -3553,6 +3662,22 @@ class _Training:
         """Each row's count times its weight, which is 1 on average."""
         return _masses(len(self), self.counts, self.weights)
 
+    @property
+    def evidence(self) -> float:
+        """How many rows a unit of mass is worth: under 1 if weights are uneven.
+
+        It gives Kish's effective sample size.
+        """
+        if not self.weights:
+            return 1.0
+        squares = [m * m / n for m, n in zip(self.masses, self.row_counts)]
+        return math.fsum(self.masses) / math.fsum(squares)
+
+    def rows_up_to(self, column: _Coded) -> list[int]:
+        """For each value of an ordered column, count the rows at or below it."""
+        totals = _totals(column.codes, self.counts)
+        return list(accumulate(totals[code] for code in range(len(column.values))))
+
     @cached_property
     def class_masses(self) -> dict[int, float]:
         """The mass of each class, by its code, the heaviest first."""
@@ -3616,6 +3741,11 @@ class _Training:
         # Rounded, so that classes which tie do so in any order of adding.
         return _Weighed({names[code]: float(f"{weights[code]:.12g}")
                          for code in names}, tally)
+
+    def priced(self, tally: Tally) -> Tally:
+        """Apply the class weights to rows that were counted without them."""
+        return _Weighed({label: float(f"{n * self.prices[label]:.12g}")
+                         for label, n in tally.items()}, tally.counts)
 
     def without(self, fold: Mapping[int, int]) -> _Training:
         """Return it as if so many copies of some rows had never been there."""
@@ -4058,6 +4188,8 @@ _WORTH_RENUMBERING = 20_000  # if their mistakes times its width exceed this
 
 _Sums = list[Any]  # what some rows add up to, such as a count for each class
 _ORDERS_TRIED = 4  # classes by whose share the categories are sorted
+_ROWS_TO_NAME = 5  # that a value needs at a node, in a column of many values
+_POOL = -1  # the code of the rarer ones, which go with "the rest"
 
 
 @dataclass
@@ -4111,6 +4243,7 @@ class _FastRows:
     outcome: Outcome
     features: dict[str, _Feature]
     rules: _Rules
+    n_rows: Callable[[_Sums], int]
 
     def search(self) -> _Search:
         """Start a search of these rows."""
@@ -4146,8 +4279,20 @@ class _FastRows:
         if feature.column.midpoint:
             return self.threshold_bits(feature)
         if isinstance(test, Among):
-            return _bits_to_choose(len(self.tally(feature)), len(test.values))
+            n_values = len(self.pooled(feature, self.tally(feature)))
+            return _bits_to_choose(n_values, len(test.values))
         return 0.0
+
+    def pooled(self, feature: _Feature, tallies: list[tuple[int, _Sums]]
+               ) -> list[tuple[int, _Sums]]:
+        """Of many categories, take as one those that are too rare to judge."""
+        if feature.column.n_categories <= _MANY_VALUES:
+            return tallies
+        rare = [sums for _, sums in tallies if self.n_rows(sums) < _ROWS_TO_NAME]
+        if not rare:
+            return tallies
+        common = [t for t in tallies if self.n_rows(t[1]) >= _ROWS_TO_NAME]
+        return [*common, (_POOL, _added(rare))]
 
     def threshold_bits(self, feature: _Feature) -> float:
         """Return log2 of the most thresholds that a column can have here."""
@@ -4233,24 +4378,34 @@ class _Search:
         """Try a branch for each value, or some values against the rest."""
         rows, cost_of = self.rows, self.rows.cost
         tallies = rows.tally(feature)
+        may_group = self.bit is not None and feature.column.n_categories > 2
+        if may_group:
+            tallies = rows.pooled(feature, tallies)
         if len(tallies) == 1:
             return
-        if self.bit is not None and feature.column.n_categories > 2:
-            self.try_groups(feature, tallies, self.bit)
-        elif rows.rules.options.binary and len(tallies) > 2:
-            whole = _added(sums for _, sums in tallies)
-            for code, sums in tallies:
-                rest = list(map(sub, whole, sums))
-                cost = cost_of(sums) + cost_of(rest)
-                if cost <= self.ceiling:
-                    sizes = rows.n_rows(sums), rows.n_rows(rest)
-                    rank = feature.place, code
-                    self.offer(cost, rank, sizes, feature, [code])
+        if rows.rules.options.binary and (may_group or len(tallies) > 2):
+            self.try_each_value(feature, tallies)
+        elif may_group:
+            self.try_groups(feature, tallies, self.bit or 0.0)
         else:
             cost = sum([cost_of(sums) for _, sums in tallies])
             if cost <= self.ceiling:
                 counts = [rows.n_rows(sums) for _, sums in tallies]
                 self.offer(cost, (feature.place,), counts, feature, None)
+
+    def try_each_value(self, feature: _Feature,
+                       tallies: list[tuple[int, _Sums]]) -> None:
+        """Try each category against the rest."""
+        rows = self.rows
+        charge = (self.bit or 0.0) * _bits_to_choose(len(tallies), 1)
+        whole = _added(sums for _, sums in tallies)
+        for code, sums in tallies:
+            rest = list(map(sub, whole, sums))
+            cost = rows.cost(sums) + rows.cost(rest) + charge
+            if cost <= self.ceiling and code != _POOL:
+                sizes = rows.n_rows(sums), rows.n_rows(rest)
+                rank = feature.place, code
+                self.offer(cost, rank, sizes, feature, [code], charge)
 
     def try_groups(self, feature: _Feature, tallies: list[tuple[int, _Sums]],
                    bit: float) -> None:
@@ -4305,11 +4460,11 @@ class _Group:
     sizes: Sequence[int]
 
     def __iter__(self) -> Iterator[int]:
-        """Yield the codes of the side with fewer of them, or fewer rows."""
-        left, right = self.order[:self.k], self.order[self.k:]
-        if (len(left), self.sizes[0]) > (len(right), self.sizes[1]):
-            left = right
-        return iter(sorted(code for code, _ in left))
+        """Yield the codes to name: not the pool, and else the smaller side."""
+        sides = dict(self.order[:self.k]), dict(self.order[self.k:])
+        ranks = [(_POOL in side, len(side), n_rows)
+                 for side, n_rows in zip(sides, self.sizes)]
+        return iter(sorted(sides[ranks.index(min(ranks))]))
 
 
 def _two_keys(test: Among | AtMost) -> tuple[Key, Key]:
@@ -7048,6 +7203,7 @@ class _Work:
     """How one node was decided."""
 
     node: Node
+    outcome: Outcome  # as the search saw it
     route: _Route
     row_numbers: list[int] = field(default_factory=list)
     is_folded: bool = False
@@ -7082,7 +7238,7 @@ class _Working:
         plain_at = {root: _plain_rows(training, options)} if self.is_full else {}
         for node, _, _, depth in _walk(root, show_depth):
             rows, plain = rows_at.pop(node), plain_at.pop(node, None)
-            work = _Work(node, self.routes[node])
+            work = _Work(node, rows.outcome, self.routes[node])
             work.plan = self.search.plans[node] if self.search else None
             if plain:
                 work.row_numbers = [row.number + 1 for row in plain.examples]
@@ -7129,7 +7285,7 @@ class _Working:
         if options.max_leaves == self.tree.n_leaves:
             return "the leaves allowed do more good elsewhere"
         if options.compact:
-            return "no test pays for itself"
+            return "no split saves more bits than it costs"
         if options.min_leaf > 1 or rows.best_split(self.training.features):
             return "no split has enough gain and enough rows in each branch"
         return "no column tells these rows apart"
@@ -7176,6 +7332,8 @@ class _WorkingText:
 
     def __str__(self) -> str:
         sections = [self.section(work) for work in self.working.steps]
+        if self.working.search:
+            sections.insert(0, list(self.costs(self.working.search)))
         for option, decisions in self.working.decisions.items():
             sections.append(self.pruning(option, decisions))
         return "\n\n".join(
@@ -7194,8 +7352,8 @@ class _WorkingText:
             noun = "row" if len(work.row_numbers) == 1 else "rows"
             lines.append(f"{noun} {_spans(work.row_numbers)}")
         if not node.outcome.is_pure:
-            lines.append(f"{self.measure} = {self.formula(node.outcome)} = "
-                         f"{_figure(self.impurity(node.outcome))}")
+            lines.append(f"{self.measure} = {self.formula(work.outcome)} = "
+                         f"{_figure(self.impurity(work.outcome))}")
         if work.why_leaf:
             prediction = self.style.prediction(node)
             lines.append(f"{work.why_leaf}, so a leaf → {prediction}")
@@ -7237,7 +7395,7 @@ class _WorkingText:
         best = _highest(work.scores)
         scale = 1.0
         if self.measure == "variance":
-            scale = self.impurity(work.node.outcome)
+            scale = self.impurity(work.outcome)
         return [score for score in work.scores if best and not score.is_out
                 and abs(score.merit - best.merit) <= TIE * scale]
 
@@ -7278,7 +7436,7 @@ class _WorkingText:
             yield (f"{_listed(tied, 20)} tie, so the first column wins; any of "
                    "them is right")
         if work.plan:
-            yield from self.bits(work.plan)
+            yield self.bits(work.plan)
         scored = {score.split.test.column for score in work.scores}
         columns = self.working.training.features
         if idle := [c.name for c in columns if c.name not in scored]:
@@ -7292,15 +7450,29 @@ class _WorkingText:
         yield (f"looking ahead chose {_test_text(node.test)}: its subtree costs "
                f"{plan.cost:.1f} bits, against {cost:.1f} with {other}")
 
-    def bits(self, plan: _Plan) -> Iterator[str]:
+    def costs(self, search: _SmallSearch) -> Iterator[str]:
+        """Say how the search for a small tree counted its bits."""
+        yield "A small tree is the one that costs the fewest bits"
+        yield "charge = the bits that name a test / rows; net gain = gain - charge"
+        if search.evidence < 1:
+            yield f"the weights are uneven, so a row counts as {search.evidence:.3f}"
+        if not self.options.compact:
+            return
+        yield (f"costs are {search.generosity:.0%} generous, with a penalty of "
+               f"{search.penalty:.1f} bits a leaf, and {1 - search.generosity:.0%} "
+               "strict")
+        if search.quartiles:
+            yield (f"the noise has variance {_figure(search.noise)}; variances "
+                   "and gains are those with the most extreme amounts clipped")
+        if search.training.class_weight:
+            yield "class weights choose each leaf's class, but no test"
+
+    def bits(self, plan: _Plan) -> str:
         """Say what a small tree's test saves."""
-        assert plan.fork
-        if plan.site.depth == 0:
-            yield ("a charge is the bits that name the test, for each row; net "
-                   "gain = gain - charge")
-        yield (f"as a leaf these rows cost {plan.site.cost:.1f} bits; as "
-               f"{plan.n_leaves} leaves {plan.cost:.1f}, of which "
-               f"{plan.fork.bits:.1f} name this test")
+        naming = plan.cost - sum(part.cost for part in plan.below)
+        return (f"as a leaf these rows cost {plan.site.cost:.1f} bits; as "
+                f"{plan.n_leaves} leaves {plan.cost:.1f}, of which "
+                f"{naming:.1f} name this test")
 
     def columns(self, work: _Work) -> Iterator[str]:
         """Work each column: the tests that it tried, then the best of them."""
@@ -7308,7 +7480,7 @@ class _WorkingText:
         for trial in work.worked:
             if trials := tried.pop(trial.test.column, None):
                 yield from ["", *self.trial_table(work.node, trials, trial)]
-            yield from ["", *self.branch_table(work.node, trial)]
+            yield from ["", *self.branch_table(work.outcome, trial)]
 
     def trial_table(self, node: Node, trials: list[_Trial],
                     best: _Trial) -> list[str]:
@@ -7329,16 +7501,16 @@ class _WorkingText:
                 _figure(before - trial.gain), _figure(trial.gain), remark])
         return _aligned(table, text_columns=(0, 1, 2, 5))
 
-    def branch_table(self, node: Node, trial: _Trial) -> list[str]:
+    def branch_table(self, outcome: Outcome, trial: _Trial) -> list[str]:
         """Work out the gain of one test."""
         what = "amounts" if self.measure == "variance" else "classes"
         table, terms = [["branch", what, self.measure]], []
-        whole = _size_text(node.outcome.size)
+        whole = _size_text(outcome.size)
         for key, part in trial.parts.items():
             own = _figure(self.impurity(part))
             table.append([str(trial.test.describe(key)), self.describe(part), own])
             terms.append(f"{_size_text(part.size)}/{whole} × {own}")
-        before = self.impurity(node.outcome)
+        before = self.impurity(outcome)
         after = _figure(abs(before - trial.gain))
         return [*_aligned(table, text_columns=(0, 1)),
                 f"{self.measure} after = {' + '.join(terms)} = {after}",
@@ -9186,7 +9358,7 @@ def learn(data: Any, target: str | int | None = None, *,
     prune        prune as C4.5 does; a `confidence` under 0.25 prunes more
     chi_square   prune splits that are not significant at this level
     prune_with   data to prune against
-    compact      a small tree for real data, whose tests all pay
+    compact      a small tree, of splits too strong to be chance
     max_leaves   the best tree of this many leaves
     positive     the class to show rates of; of two, the rarer
     count        a column that says how many rows each stands for
@@ -9217,7 +9389,7 @@ def cross_validate(data: Any, folds: int = 10, *, seed: int = 0,
 def compare_sizes(data: Any, folds: int | None = None, *, seed: int = 0,
                   names: Sequence[str] | None = None, prune_with: Any = None,
                   **options: Any) -> Sizes:
-    """Cross-validate trees of 2, 3, 4, 6, 8, 12, ... leaves, on ten folds."""
+    """Cross-validate trees of 1, 2, 3, 4, 6, 8, ... leaves, on ten folds."""
     task = _Task.of(data, names, prune_with, options)
     return _compare_sizes(task, folds, seed)
 
@@ -9332,6 +9504,11 @@ class _Task:
         tree = _fit(self)
         tree.task = self
         tree.notes += _giveaway_note(tree)
+        is_free = self.options.compact and not self.options.max_leaves
+        if is_free and tree.n_leaves > _READABLE_LEAVES:
+            tree.notes.append(_message(
+                "the data supports {n} leaves; {max_leaves} gives fewer, and "
+                "--sizes shows what each size scores", n=tree.n_leaves))
         if not tree.root.test and not tree.root.outcome.is_pure:
             tree.notes += self._lone_leaf_note()
         return tree
@@ -9342,7 +9519,7 @@ class _Task:
         if options.max_depth == 0 or options.max_leaves == 1:
             return []
         if options.compact:
-            reason = "no test tells enough about {name} to pay for itself"
+            reason = "no split tells more about {name} than chance could"
         elif options.prune or options.chi_square or self.validation:
             reason = "no test of {name} survived pruning"
         else:
@@ -9386,6 +9563,7 @@ def _class_weights(given: Any, kind: _Kind) -> Any:
     return weights
 
 
+_READABLE_LEAVES = 50
 _LARGE_TABLE = 200  # rows
 _GIVEN_AWAY = 0.02  # of the errors are left after one test
 
@@ -9417,6 +9595,7 @@ class Evaluation:
     unseen           the rows that met a value that the tree had not seen
     fold_accuracies  one for each fold of a cross-validation
     aucs             the AUC of each fold that has one
+    latest           by a date that the tree tests, the scores on the latest rows
     """
 
     confusion: Counter[tuple[Label, Label]]
@@ -9426,6 +9605,7 @@ class Evaluation:
     fold_accuracies: list[float] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     aucs: list[float] = field(default_factory=list)
+    latest: dict[str, Evaluation] = field(default_factory=dict)
 
     @classmethod
     def of(cls, tree: Tree, known: _Known) -> Evaluation:
@@ -9462,11 +9642,12 @@ class Evaluation:
         """
         return _mean(self.aucs) if self.aucs else None
 
-    def scores(self) -> dict[str, list[float]]:
-        """Return each score by fold. The last is the one to choose by."""
-        if len(self.aucs) < 2:
-            return {"accuracy": self.fold_accuracies}
-        return {"accuracy": self.fold_accuracies, "AUC": self.aucs}
+    def scores(self) -> dict[str, tuple[float, list[float]]]:
+        """Return each score, overall and by fold. Choose by the last."""
+        scores = {"accuracy": (self.accuracy, self.fold_accuracies)}
+        if self.auc is not None:
+            scores["AUC"] = self.auc, self.aucs
+        return scores
 
     @property
     def n_rows(self) -> int:
@@ -9552,7 +9733,7 @@ class Evaluation:
         if self.auc is not None:
             lines.append(f"AUC {self.auc:.1%}, for how well the rates rank the "
                          "rows; a coin gets 50%")
-        return "\n".join([*lines, "", *self._matrix()])
+        return "\n".join([*lines, *_latest_lines(self), "", *self._matrix()])
 
 
 @dataclass(repr=False)
@@ -9561,7 +9742,8 @@ class AmountEvaluation:
 
     rows    (truth, prediction, training's mean, weight) for each row
     unseen  the rows that met a value that the tree had not seen
-    folds   the mean squared error of each fold of a cross-validation
+    folds   the R² of each fold of a cross-validation, against its own rows
+    latest  by a date that the tree tests, the scores on the latest rows
     """
 
     rows: list[tuple[float, float, float, float]]
@@ -9569,6 +9751,7 @@ class AmountEvaluation:
     figure: Callable[[float], str]
     folds: list[float] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    latest: dict[str, AmountEvaluation] = field(default_factory=dict)
 
     @classmethod
     def of(cls, tree: Tree, known: _Known) -> AmountEvaluation:
@@ -9585,7 +9768,7 @@ class AmountEvaluation:
         """Add up the folds of a cross-validation."""
         return cls([row for fold in folds for row in fold.rows],
                    sum(fold.unseen for fold in folds), folds[0].figure,
-                   [fold.rmse**2 for fold in folds], training.notes)
+                   [fold.r2 for fold in folds], training.notes)
 
     def _mean_error(self, power: int, of_baseline: bool = False) -> float:
         """Return the mean of a power of the errors."""
@@ -9630,9 +9813,9 @@ class AmountEvaluation:
         """The root of the mean squared error of doing so."""
         return math.sqrt(self._mean_error(2, of_baseline=True))
 
-    def scores(self) -> dict[str, list[float]]:
-        """Return each fold's R², against the variance of all the rows."""
-        return {"R²": [_r_squared(mse, self._variance) for mse in self.folds]}
+    def scores(self) -> dict[str, tuple[float, list[float]]]:
+        """Return R², overall and by fold."""
+        return {"R²": (self.r2, self.folds)}
 
     def __repr__(self) -> str:
         table = [
@@ -9642,14 +9825,24 @@ class AmountEvaluation:
             ["root-mean-square error",
              *map(self.figure, (self.rmse, self.baseline_rmse))]]
         lines = [f"R² {self.r2:.1%}, on {_plural(self.n_rows, 'row')}"]
-        if scores := self.scores()["R²"]:
-            lines.append(f"{len(scores)} folds from {min(scores):.1%} to "
-                         f"{max(scores):.1%}")
+        if folds := self.folds:
+            lines.append(
+                f"{len(folds)} folds from {min(folds):.1%} to {max(folds):.1%}")
+        lines += _latest_lines(self)
         return "\n".join([*lines, "", *_aligned(table), "",
                           "The baseline always gives the training rows' mean."])
 
 
 _Scores = Union[Evaluation, AmountEvaluation]
+
+
+def _latest_lines(result: _Scores) -> Iterator[str]:
+    """Yield a line for the scores on the latest rows, if there are any."""
+    for column, latest in result.latest.items():
+        figures = [f"{name} {score:.1%}"
+                   for name, (score, _) in latest.scores().items()]
+        yield (f"on the latest fifth by {_show(column)}, learning from the "
+               f"earlier rows: {', '.join(figures)}")
 
 
 def _scorer(is_for_amounts: bool) -> Any:
@@ -9687,42 +9880,87 @@ def _evaluate(tree: Tree, table: Table) -> _Scores:
 
 _Fold = dict[int, int]  # how many copies of each row it holds out
 _MOST_SHUFFLED = 10**6  # copies; beyond that, counts are shared out evenly
-_SIZES = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
+_SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 
 
-def _folds(training: _Training, n_folds: int, seed: int) -> list[_Fold]:
-    """Shuffle the rows, group them by class and deal them out in turn."""
-    from random import Random
+def _copies(training: _Training) -> list[_Fold] | None:
+    """Group the rows that no feature tells apart, unless rows must recur."""
     counts = training.row_counts
-    if not isinstance(n_folds, Integral) or not 2 <= n_folds <= sum(counts):
-        raise Error(f"cannot make {n_folds!r} folds of "
-                    f"{_plural(sum(counts), 'row')}; there must be at least 2 "
-                    "folds, and a row for each")
+    columns = [*training.features, training.labels]
+    if math.prod(column.n_categories for column in columns) < sum(counts) ** 2:
+        return None
+    groups: dict[tuple[int, ...], _Fold] = defaultdict(dict)
+    for row, codes in enumerate(zip(*(c.codes for c in training.features))):
+        groups[codes][row] = counts[row]
+    return list(groups.values())
+
+
+def _folds(training: _Training, n_folds: int | None, seed: int) -> list[_Fold]:
+    """Shuffle the rows, sort them by class and deal them out in turn.
+
+    Copies stay together, or a tree would be tested on rows that it has learned.
+    """
+    from random import Random
+    counts, hands = training.row_counts, _copies(training)
+    n_hands = len(hands) if hands else sum(counts)
+    if n_folds is None:
+        n_folds = min(10, max(2, n_hands))
+    if not isinstance(n_folds, Integral) or not 2 <= n_folds <= n_hands:
+        rows = _plural(n_hands, "row" if n_hands == sum(counts) else "different row")
+        raise Error(f"cannot make {n_folds!r} folds of {rows}; there must be at "
+                    "least 2 folds, and a row for each")
     in_each = {}
-    if training.counts and sum(counts) > _MOST_SHUFFLED:
-        in_each = {row: n // n_folds for row, n in enumerate(counts)}
+    if not hands and training.counts and n_hands > _MOST_SHUFFLED:
+        in_each = {row: n // n_folds for row, n in enumerate(counts) if n >= n_folds}
         counts = [n % n_folds for n in counts]
-    order = [row for row, n in enumerate(counts) for _ in range(n)]
-    Random(seed).shuffle(order)
-    order.sort(key=training.labels.codes.__getitem__)
-    return [Counter(in_each) + Counter(order[fold::n_folds])
-            for fold in range(n_folds)]
+    hands = hands or [{row: 1} for row, n in enumerate(counts) for _ in range(n)]
+    Random(seed).shuffle(hands)
+    hands.sort(key=lambda hand: training.labels.codes[min(hand)])
+    folds = [Counter(in_each) for _ in range(n_folds)]
+    for fold, hand in zip(cycle(folds), hands):
+        for row, n in hand.items():
+            fold[row] += n
+    return list(folds)
 
 
-def _test_folds(task: _Task, sizes: Sequence[int | None], n_folds: int,
-                seed: int) -> list[list[tuple[_Scores, int]]]:
-    """Return, for each fold and each size, the scores and the leaves."""
+def _latest_fifth(training: _Training, column: _Coded) -> _Fold:
+    """Hold out the latest rows. Those of one date stay together."""
+    rows_up_to = training.rows_up_to(column)
+    first = max(1, bisect_right(rows_up_to, rows_up_to[-1] * 4 / 5))
+    return {row: training.row_counts[row] for row, code in enumerate(column.codes)
+            if first <= code < len(column.values)}
+
+
+def _tested_dates(tree: Tree) -> list[str]:
+    """List the columns of dates that a tree tests, from the top down."""
+    columns = [node.column for node in reversed(_bottom_up(tree.root))
+               if isinstance(node.test, AtMost)]
+    return [name for name in dict.fromkeys(columns)
+            if name and tree.features[name] == _Dates.name]
+
+
+class _Tested(NamedTuple):
+    """How a tree did on the fold that it was learned without."""
+
+    scores: _Scores
+    n_leaves: int
+    dates: list[str]  # the columns of dates that it tests
+
+
+def _test_folds(task: _Task, sizes: Sequence[int | None],
+                folds: list[_Fold]) -> list[list[_Tested]]:
+    """Test a tree of each size on each fold. Return a list for each size."""
     jobs = task.options.jobs
-    folds = _folds(task.training, n_folds, seed)
-    if task.training.n_cells * n_folds * len(sizes) < _CELLS_TO_TEST_APART:
+    if task.training.n_cells * len(folds) * len(sizes) < _CELLS_TO_TEST_APART:
         jobs = 1
     task = replace(task, options=replace(task.options, jobs=1))
     shared = task, sizes, folds
-    return list(_share_out("testing", _test_fold, shared, range(n_folds), jobs))
+    by_fold = _share_out("testing", _test_fold, shared, range(len(folds)), jobs)
+    return list(map(list, zip(*by_fold)))
 
 
 def _test_fold(shared: tuple[_Task, Sequence[int | None], list[_Fold]],
-               number: int) -> list[tuple[_Scores, int]]:
+               number: int) -> list[_Tested]:
     """Learn without a fold, at each size, and test on it."""
     task, sizes, folds = shared
     training, fold = task.training, folds[number]
@@ -9748,65 +9986,100 @@ def _test_fold(shared: tuple[_Task, Sequence[int | None], list[_Fold]],
         scores = _scorer(training.has_amounts).of(tree, known)
         if options.positive is None and len(training.labels.values) > 2:
             scores.aucs = []  # this fold's tree may know only two classes
-        results.append((scores, tree.n_leaves))
+        results.append(_Tested(scores, tree.n_leaves, _tested_dates(tree)))
     return results
 
 
 def _cross_validate(task: _Task, n_folds: int, seed: int) -> _Scores:
-    """Test each fold on a tree that was learned from the others."""
-    by_fold = _test_folds(task, [task.options.max_leaves], n_folds, seed)
-    return _joined([scores for (scores, _), in by_fold], task.training)
+    """Test each fold on a tree that was learned from the others.
+
+    Folds mix the past with the future, so a date is also tested forwards.
+    """
+    training, sizes = task.training, [task.options.max_leaves]
+    tested, = _test_folds(task, sizes, _folds(training, n_folds, seed))
+    result = _joined(tested, training)
+    dates = {c.name: c for c in training.features if c.kind.name == _Dates.name}
+    for name in _tested_dates(_fit(task))[:1] if dates else ():
+        (latest,), = _test_folds(task, sizes, [_latest_fifth(training, dates[name])])
+        result.latest[name] = cast(Any, latest.scores)
+    return result
 
 
-def _joined(folds: Iterable[_Scores], training: _Training) -> _Scores:
+def _joined(tested: list[_Tested], training: _Training) -> _Scores:
     """Add up the scores of the folds."""
-    joined: _Scores = _scorer(training.has_amounts).joined(list(folds), training)
+    folds = [fold.scores for fold in tested]
+    joined: _Scores = _scorer(training.has_amounts).joined(folds, training)
     return joined
+
+
+def _standard_error(scores: list[float]) -> float:
+    """Return that of the mean of some folds' scores."""
+    from statistics import stdev
+    return stdev(scores) / math.sqrt(len(scores)) if len(scores) > 1 else 0.0
 
 
 class Sizes(dict[int, _Scores]):
     """The cross-validated Evaluation for each number of leaves."""
 
+    dates: Sequence[str] = ()  # the columns of dates that its trees test
+
     @property
     def best(self) -> int:
-        """The fewest leaves within a standard error of the highest score."""
-        from statistics import stdev
-        by_fold = {n: [*self[n].scores().values()][-1] for n in self}
-        top = max(by_fold.values(), key=_mean)
-        enough = _mean(top) - stdev(top) / math.sqrt(len(top)) - TIE
-        return min(n for n in self if _mean(by_fold[n]) >= enough)
+        """The fewest leaves within a standard error of the highest score.
+
+        It is 1 unless that score is clearly above a lone leaf's.
+        """
+        scores = {n: [*self[n].scores().values()][-1] for n in self}
+        top, by_fold = max(scores.values())
+        lone, lone_by_fold = scores[1]
+        doubt = _standard_error(list(map(sub, by_fold, lone_by_fold)))
+        # The best of many sizes is lucky, and few folds give a poor error.
+        errors_needed = 3 + 10 / max(1, len(by_fold))
+        if top - lone <= errors_needed * doubt + TIE:
+            return 1
+        enough = top - _standard_error(by_fold) - TIE
+        return min(n for n in self if n > 1 and scores[n][0] >= enough)
 
     def __repr__(self) -> str:
         best = self.best
         names = list(self[best].scores())
-        means = {n: list(map(_mean, self[n].scores().values())) for n in self}
-        low = min(scores[-1] for scores in means.values())
-        span = max(scores[-1] for scores in means.values()) - low
+        rows = {n: [score for score, _ in self[n].scores().values()] for n in self}
+        low = min(scores[-1] for scores in rows.values())
+        span = max(scores[-1] for scores in rows.values()) - low
         table = [["leaves", *names, "", ""]]
-        for n, scores in means.items():
+        for n, scores in rows.items():
             bar = "█" * round(4 + 26 * (scores[-1] - low) / (span or 1))
             figures = [f"{score:.1%}" for score in scores]
             table.append([str(n), *figures, bar, "← enough" * (n == best)])
-        return "\n".join([
-            *_aligned(table, text_columns=(len(names) + 1, len(names) + 2)), "",
-            f"{best} leaves are the fewest whose {names[-1]} is within a "
-            "standard error of the best."])
+        lines = _aligned(table, text_columns=(len(names) + 1, len(names) + 2))
+        return "\n".join([*lines, "", *self._remarks(names[-1])])
+
+    def _remarks(self, measure: str) -> Iterator[str]:
+        """Say what the table shows, and what it cannot."""
+        if self.dates:
+            yield (f"These trees test {_listed(self.dates, 3)}, so later rows may "
+                   "score lower; cross-validating one size tests that too.")
+        if self.best == 1:
+            yield f"No size beats one leaf's {measure} by more than chance could."
+        else:
+            yield (f"{self.best} leaves are the fewest whose {measure} is within "
+                   "a standard error of the best.")
 
 
 def _compare_sizes(task: _Task, n_folds: int | None, seed: int) -> Sizes:
     """Cross-validate the best tree of each size, up to `max_leaves`."""
     training, most = task.training, task.options.max_leaves or _SIZES[-1]
     sizes = [n for n in _SIZES if n < most] + [most]
-    options = replace(task.options, max_leaves=most)
-    if n_folds is None:
-        n_folds = min(10, max(2, sum(training.row_counts)))
-    by_fold = _test_folds(replace(task, options=options), sizes, n_folds, seed)
+    task = replace(task, options=replace(task.options, max_leaves=most))
+    by_size = _test_folds(task, sizes, _folds(training, n_folds, seed))
     compared, largest = Sizes(), 0
-    for size, results in zip(sizes, zip(*by_fold)):
-        folds, n_leaves = zip(*results)
-        if max(n_leaves) > largest:  # or the trees have stopped growing
-            compared[size] = _joined(folds, training)
-        largest = max(n_leaves)
+    for size, tested in zip(sizes, by_size):
+        n_leaves = max(fold.n_leaves for fold in tested)
+        if n_leaves > largest:  # or the trees have stopped growing
+            compared[size] = _joined(tested, training)
+        largest = n_leaves
+    dates = [name for fold in chain(*by_size) for name in fold.dates]
+    compared.dates = list(dict.fromkeys(dates))
     return compared
 
 
@@ -10051,7 +10324,7 @@ class _Reports(_Declared):
     cv: int | None = _option(
         None, _whole_number(2), "score by N-fold cross-validation")
     sizes: bool = _option(
-        False, _FLAG, "score trees of 2, 3, 4, 6, ... leaves, to choose a size")
+        False, _FLAG, "score trees of 1, 2, 3, 4, 6, ... leaves, to choose a size")
     seed: int = _option(
         0, _Allowed("", lambda _: True, {"type": int, "metavar": "N"}),
         "deal the folds another way (default: 0)")
@@ -10115,9 +10388,6 @@ def _as_typed(argument: Any) -> Any:
         raw = argument.encode(errors="surrogateescape")
         return raw.decode(errors="replace")
     return argument
-
-
-_READABLE_LEAVES = 50
 
 
 _LEAVES_TO_WARN_OF = 4  # fewer may well all be pure
@@ -10258,9 +10528,10 @@ class _Command:
             task = self._task()
             sizes = _compare_sizes(task, self.reports.cv, self.reports.seed)
         _say(task.training.notes)
-        _print(f"{_show(task.training.labels.name)}, by cross-validation\n\n"
-               f"{sizes}\nFor that tree, use --max-leaves {sizes.best}.\n",
-               sys.stdout)
+        text = f"{_show(task.training.labels.name)}, by cross-validation\n\n{sizes}\n"
+        if sizes.best > 1:
+            text += f"For that tree, use --max-leaves {sizes.best}.\n"
+        _print(text, sys.stdout)
 
     def _load(self) -> Tree:
         """Open the saved tree."""
@@ -10299,9 +10570,11 @@ class _Command:
         if path := self.reports.test:
             result = _evaluate(tree, self.reading.read(path, tree.schema))
             notes += result.notes + _unseen_note(result.unseen, result.n_rows)
-            if _is_same_file(path, self.file):
-                notes.append("--test names the training file, so its score "
-                             "flatters the tree; --cv 10 gives a fair one")
+            seen = {"training": self.file, "pruning": self.reports.prune_with}
+            notes += [f"--test names the {use} file, so its score flatters the "
+                      "tree; --cv 10 gives a fair one"
+                      for use, other in seen.items()
+                      if other and _is_same_file(path, other)]
             reports.append(f"Test on {_show(path)}\n{result}")
         return reports
 

@@ -713,6 +713,89 @@ class TestSmallTrees:
         assert id3.evaluate(tree, noisy_table(500, 4, "fitfit", 0, seed=1)).accuracy > 0.5
 
 
+TARGETS = {
+    "two classes": lambda draw, planted: "AB"[draw.random() < 0.5 + 0.3 * planted],
+    "ten classes": lambda draw, planted: draw.randrange(10) * (draw.random() > 0.6 * planted),
+    "a rare class": lambda draw, planted: "AB"[draw.random() < 0.04 + 0.26 * planted],
+    "normal": lambda draw, planted: draw.gauss(1.5 * planted, 1),
+    "skewed": lambda draw, planted: draw.lognormvariate(2 * planted, 1.2),
+    "mostly zero": lambda draw, planted: draw.expovariate(1) * (draw.random() < 0.1 + planted / 2),
+}
+
+
+def chance_table(target, is_planted, seed=0, n_rows=600):
+    """Make a table in which nothing but, if it is planted, `plan` tells of the target."""
+    draw = random.Random(seed)
+    return [{"t": draw.choice("abc"), "x": draw.random(), "z": draw.random(),
+             "town": f"v{draw.randrange(n_rows // 3)}", "plan": (plan := draw.choice("ppq")),
+             "y": TARGETS[target](draw, is_planted and plan == "q")} for _ in range(n_rows)]
+
+
+class TestChance:
+    @pytest.mark.parametrize("seed", [1, 2])
+    @pytest.mark.parametrize("target", TARGETS)
+    def test_noise_is_one_leaf_and_a_planted_test_two(self, target, seed):
+        noise, planted = (id3.learn(chance_table(target, is_planted, seed), compact=True)
+                          for is_planted in (False, True))
+        assert (noise.n_leaves, planted.n_leaves, planted.root.column) == (1, 2, "plan")
+
+    def test_uneven_weights_are_no_evidence(self):
+        draw = random.Random(0)
+        rows = [{"w": draw.lognormvariate(0, 1.5), **row}
+                for row in chance_table("two classes", False)]
+        assert id3.learn(rows, weight="w", compact=True).n_leaves == 1
+
+    def test_class_weights_choose_the_classes_but_no_test(self):
+        rows = chance_table("a rare class", True)
+        plain, priced = (id3.learn(rows, compact=True, class_weight=weights)
+                         for weights in (None, "balanced"))
+        assert (plain.to_dict(), priced.to_dict()) == (
+            {"plan": {"p": "A", "q": "A"}}, {"plan": {"p": "A", "q": "B"}})
+        assert priced.predict_proba(rows[:1])[0] == pytest.approx(plain.predict_proba(rows[:1])[0])
+
+    def test_an_outlier_buys_no_test_but_is_in_the_mean(self):
+        rows = chance_table("normal", True)
+        rows[0]["y"] = 1e6
+        tree = id3.learn(rows, compact=True)
+        own = [row["y"] for row in rows if row["plan"] == rows[0]["plan"]]
+        assert tree.n_leaves == 2
+        assert tree.predict(rows[:1]) == [pytest.approx(statistics.mean(own))]
+
+    def test_a_mean_rests_on_three_rows(self):
+        trees = [learn_amounts([["p", 0]] * 30 + [["q", 9]] * n, compact=True) for n in (2, 3)]
+        assert [tree.n_leaves for tree in trees] == [1, 2]
+
+    @pytest.mark.parametrize("binary", [False, True])
+    @pytest.mark.parametrize("n_values, n_rows, is_named", [
+        (21, 4, False), (21, 5, True), (20, 4, True)])
+    def test_a_rare_value_among_many_is_never_named(self, n_values, n_rows, is_named, binary):
+        rows = [[f"v{i}", "A"] for i in range(1, n_values)] * 9 + [["rare", "B"]] * n_rows
+        tree = id3.learn(rows, max_leaves=2, binary=binary)
+        assert ("rare" in str(tree)) == is_named
+
+    @pytest.mark.parametrize("small", [{"compact": True}, {"max_leaves": 3}], ids=str)
+    def test_binary_holds(self, small):
+        rows = [[town, "AB"[town in "bd"]] for town in "abcde" * 20]
+        tree = id3.learn(rows, binary=True, **small)
+        assert [node.test.values for node, _ in nodes(tree) if node.test] == [("b",), ("d",)]
+
+    def test_a_low_confidence_also_tightens_the_strict_cost(self):
+        rows = chance_table("two classes", True)
+        assert id3.learn(rows, compact=True, confidence=1e-30).n_leaves == 1
+        assert id3.learn(rows, compact=True, confidence=0.9).n_leaves == 2
+
+    def test_the_working_gives_the_strict_costs(self):
+        # With g = Γ(50.5) / Γ(0.5), the root costs log2(100! / g²) and a leaf log2(50! / g).
+        working = id3.learn([["p", "u", "A"], ["q", "u", "B"]] * 50, compact=True).explain()
+        assert "0% generous" in working and "100% strict" in working
+        assert "cost 103.7 bits; as 2 leaves 8.3, of which 1.0 name this test" in working
+
+    @pytest.mark.parametrize("n_classes, has_note", [(50, False), (51, True)])
+    def test_a_large_small_tree_points_to_sizes(self, n_classes, has_note):
+        tree = id3.learn([[n, f"c{n}"] for n in range(n_classes)] * 20, compact=True)
+        assert (tree.n_leaves, "--sizes" in str(tree.notes)) == (n_classes, has_note)
+
+
 def with_numbers(rows, choices):
     """Put a number before each row's class."""
     pick = random.Random(0).choice
@@ -875,7 +958,7 @@ class TestAmounts:
     def test_compact_groups_and_leaves_the_noise(self):
         tree = id3.learn(price_table(), compact=True)
         assert tree.importances["column3"] == 0 and "column2 in (" in str(tree)
-        assert tree.n_leaves < 30 and id3.evaluate(tree, price_table(seed=1)).r2 > 0.97
+        assert tree.n_leaves < 30 and id3.evaluate(tree, price_table(seed=1)).r2 > 0.96
 
     def test_weights_move_the_mean(self):
         assert id3.learn([["p", 1, 0], ["p", 3, 8]], weight=2, numeric=3).to_dict() == 6
@@ -2406,7 +2489,7 @@ class TestEvaluation:
     def test_each_size_scores_as_it_would_alone(self, run):
         rows = noisy_table(300, 2, "fit", 0.3)
         sizes = id3.compare_sizes(rows, 3, max_leaves=10)
-        assert list(sizes) == [2, 3, 4, 6, 8, 10]
+        assert list(sizes) == [1, 2, 3, 4, 6, 8, 10]
         for n, result in sizes.items():
             assert str(result) == str(id3.cross_validate(rows, 3, max_leaves=n))
         save_rows(rows, "t.csv")
@@ -2452,6 +2535,58 @@ class TestEvaluation:
     def test_too_many_folds(self):
         with pytest.raises(id3.Error, match="15 folds of 14 rows"):
             id3.cross_validate(TENNIS, 15)
+
+
+def bad_spells(n_days=100):
+    """Make rows that are late more often on some days, though nothing tells which will be."""
+    draw = random.Random(0)
+    return [{"day": date(2026, 1, 1) + timedelta(day),
+             "late": draw.random() < (0.6 if day % 23 < 5 and day < 80 else 0.1)}
+            for day in range(n_days) for _ in range(20)]
+
+
+class TestHonestScores:
+    NOISE = noisy_table(200, 2, "fff", noise=1)
+
+    def test_copies_share_a_fold(self):
+        copied = id3.cross_validate(self.NOISE * 2)
+        counted = id3.cross_validate(with_numbers(self.NOISE, [2]), count=4)
+        assert copied.confusion == counted.confusion and copied.accuracy < 0.6
+
+    def test_unless_rows_must_recur(self):
+        assert id3.cross_validate([["p", "A"], ["q", "B"]] * 20).accuracy == 1
+
+    def test_too_few_different_rows(self):
+        rows = noisy_table(4, 2, "ffffff") * 3
+        with pytest.raises(id3.Error, match="5 folds of 4 different rows"):
+            id3.cross_validate(rows, 5)
+        assert len(id3.compare_sizes(rows)[1].fold_accuracies) == 4
+
+    def test_a_date_is_tested_forwards(self):
+        rows = bad_spells()
+        result = id3.cross_validate(rows, 5, compact=True)
+        forwards = id3.evaluate(id3.learn(rows[:1600], compact=True), rows[1600:])
+        assert result.auc > 0.7 and result.latest["day"].confusion == forwards.confusion
+        assert re.search("on the latest fifth by day.*AUC 50.0%", str(result))
+        assert "test day" in str(id3.compare_sizes(rows, 2, max_leaves=3))
+
+    def test_a_date_that_is_not_tested_adds_nothing(self):
+        assert "latest" not in str(id3.cross_validate(bad_spells(), 2, max_depth=0))
+
+    def test_a_lone_leaf_explains_nothing_in_any_fold(self):
+        assert max(id3.cross_validate(chance_table("skewed", False), max_depth=0).folds) <= 0
+
+    @pytest.mark.parametrize("target", ["two classes", "ten classes", "skewed"])
+    def test_no_size_is_recommended_on_noise(self, run, target):
+        rows = chance_table(target, False, n_rows=150)
+        save_rows([list(row.values()) for row in rows], "t.csv")
+        output = run("t.csv", "--sizes", "--max-leaves", 8)[1]
+        assert "No size beats one leaf" in output and "--max-leaves" not in output
+
+    def test_testing_on_the_pruning_file_is_noted(self, run):
+        other = write(SKY, "other.csv")
+        assert "flatters" in run(write(SKY), "--prune-with", other, "--test", other)[2]
+        assert "flatters" not in run("t.csv", "--test", other)[2]
 
 
 class TestClassifier:
