@@ -25,7 +25,7 @@ import sys
 import time
 import zipfile
 from collections import Counter, namedtuple
-from contextlib import closing, suppress
+from contextlib import closing
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 from itertools import combinations
@@ -663,6 +663,19 @@ class TestSmallTrees:
                            for bits in (None, 8, 5, 12))
         assert [tree == default for tree in named] == [True, False, False]
 
+    @pytest.mark.parametrize("n_rows, n_leaves", [(9_996, 4), (10_000, 1)])
+    def test_a_large_table_tries_only_tests_that_pay_at_once(self, monkeypatch, n_rows, n_leaves):
+        monkeypatch.setattr(id3, "_LEVELS_AHEAD", 0)
+        rows = [[a, b, a == b] for a in "pq" for b in "pq"] * (n_rows // 4)
+        rows[:40] = [["p", "p", True]] * 40  # so that the first test gains a little
+        assert id3.learn(rows, compact=True).n_leaves == n_leaves
+
+    def test_a_large_table_keeps_a_modest_test(self, monkeypatch):
+        monkeypatch.setattr(id3, "_LEVELS_AHEAD", 0)
+        rows = ([["p", "A"]] * 2650 + [["p", "B"]] * 2350
+                + [["q", "A"]] * 2350 + [["q", "B"]] * 2650)
+        assert id3.learn(rows, compact=True).n_leaves == 2
+
     @pytest.mark.parametrize("n_classes", [2, 9])
     def test_categories_are_grouped(self, n_classes):
         rows = [[f"t{i % 200}", f"c{i % 200 % 27 % n_classes}"] for i in range(4000)]
@@ -831,6 +844,15 @@ class TestWeights:
         result = id3.cross_validate(rows, count=2, compact=True)
         assert (result.n_rows, result.n_right) == (4 * 10**9 + 2, 4 * 10**9 + 1)
 
+    def test_folds_are_scored_by_weight(self):
+        rows = [["p", 1, "A"]] * 10 + [["p", 0.25, "B"]] * 10
+        assert id3.cross_validate(rows, 5, weight=2).accuracy == pytest.approx(0.8)
+
+    @pytest.mark.parametrize("prices, n_leaves", [(None, 1), ({"B": 3}, 2)])
+    def test_rows_to_prune_with_are_priced(self, prices, n_leaves):
+        rows, check = [["p", "A"]] * 9 + [["q", "B"]], [["q", "A"], ["q", "A"], ["q", "B"]]
+        assert id3.learn(rows, class_weight=prices, prune_with=check).n_leaves == n_leaves
+
     @settings(max_examples=3 * settings.default.max_examples)
     @given(tables(), OPTIONS)
     def test_the_sorted_search_equals_the_plain_one(self, rows, options):
@@ -963,6 +985,14 @@ class TestAmounts:
     def test_weights_move_the_mean(self):
         assert id3.learn([["p", 1, 0], ["p", 3, 8]], weight=2, numeric=3).to_dict() == 6
 
+    def test_bits_are_those_of_a_normal_error(self):
+        # Three values give three tests, and log2(3) bits x 2 ln 2 x the variance 2 / 9 rows.
+        working = learn_amounts([["p", 0], ["q", 0], ["r", 3]] * 3, max_leaves=2).explain()
+        assert re.search(r"column1 = r +2.000000 +0.488272", working)
+        # The leaves leave a noise of 1, and the root a squared error of 40: 40 / (2 ln 2).
+        rows = [["p", 0], ["p", 2], ["q", 4], ["q", 6]] * 2
+        assert "cost 28.9 bits" in learn_amounts(rows, max_leaves=2).explain()
+
     def test_prices_with_many_words_are_not_taken_for_classes(self):
         rows = price_table(60) + [[50, "n", 0.5, word] for word in ("tbd", "call", "ask")]
         with pytest.raises(id3.Error, match="line 62: .*'tbd'"):
@@ -1007,6 +1037,7 @@ def fault(shared, piece):
 
 if __name__ == "__main__":
     multiprocessing.set_start_method({method!r})
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     id3._CELLS_TO_READ_APART = id3._CELLS_TO_GROW_APART = id3._CELLS_TO_TEST_APART = 0
     if {fault!r} != "pass":
         id3._test_fold = fault
@@ -1341,7 +1372,10 @@ class TestDatesAndOrders:
         assert tree.predict([["2026-04-27 23:00"], [date(2026, 4, 28)]]) == ["A", "B"]
         rows = [{"day": day.strftime(spelling)} for day in DAYS]
         assert tree.predict(rows) == SEASONS
-        with suppress(ValueError):
+        if spelling in ("%d-%b-%y", "%a, %d %b %Y", "%Y年%m月%d日"):
+            with pytest.raises(ValueError, match="cannot read"):
+                run_python(tree, rows)
+        else:
             assert run_python(tree, rows) == SEASONS
         on_text = run_sqlite_dialect(tree, rows, column_type="TEXT")
         assert on_text == SEASONS or set(on_text) == {None} and "%Y-" not in spelling
@@ -1377,6 +1411,16 @@ class TestDatesAndOrders:
         east = timezone(timedelta(hours=2))
         rows = [{"at": datetime(2026, 3, 1, hour, tzinfo=east)} for hour in (9, 10)]
         assert tree.predict(rows) == run_python(tree, rows) == ["A", "B"]
+
+    def test_an_offset_may_be_west(self):
+        tree = learn_text("at,y\n2026-03-01T10:00-05:00,B\n2026-03-01T09:00Z,A\n")
+        assert tree.to_dict() == {"at": {"<= 2026-03-01 12:00:00": "A",
+                                         "> 2026-03-01 12:00:00": "B"}}
+
+    def test_sql_puts_the_thresholds_own_day_below_it(self):
+        tree = id3.learn(dated("%Y-%m-%d"))
+        rows = [{"day": "2026-04-27"}, {"day": "2026-04-27 23:59:00"}, {"day": "2026-04-28"}]
+        assert run_sqlite_dialect(tree, rows) == tree.predict(rows) == list("AAB")
 
     def test_short_years_that_wrap_round_are_not_guessed(self):
         with pytest.raises(id3.Error, match="1952 to 2048"):
@@ -1760,6 +1804,16 @@ class TestSources:
         book.save("t.xlsx")
         with pytest.raises(id3.Error, match="D5 has no saved result"):
             id3.learn("t.xlsx")
+
+    def test_a_hidden_sheet_is_read_only_by_name(self):
+        book = pytest.importorskip("openpyxl").Workbook()
+        for sheet in book.active, book.create_sheet("Shown"):
+            for row in [sheet.title, "y"], ["p", "A"], ["q", "B"]:
+                sheet.append(row)
+        book["Sheet"].sheet_state, book.active = "hidden", 1
+        book.save("t.xlsx")
+        assert id3.read_csv("t.xlsx").names == ["Shown", "y"]
+        assert id3.read_csv("t.xlsx", sheet="Sheet").names == ["Sheet", "y"]
 
     def test_a_cell_that_is_merged_downwards_is_in_each_row(self):
         book = pytest.importorskip("openpyxl").Workbook()
@@ -2172,9 +2226,8 @@ class TestEveryRouteGivesTheCommandsClass:
             assert tree.predict(frame) == classes
         except id3.Error as error:
             assert "NA and blanks" in str(error)
-        for row, label in zip(frame.to_dict("records"), classes):
-            with suppress(ValueError):
-                assert run_python(tree, [row]) == [label]
+        if not {"NA and blanks", "bounds"} & tree.features.keys():
+            assert run_python(tree, frame.to_dict("records")) == classes
 
     @given(files(), st.booleans())
     def test_exports_on_text(self, run, file, binary):
@@ -2203,6 +2256,12 @@ class TestEveryRouteGivesTheCommandsClass:
         rows = [{name: pick(pool) for name, pool in pools.items()} for _ in range(300)]
         for tree in id3.learn(rows), id3.learn(rows, binary=True):
             assert run_duckdb(tree, rows, dialect) == tree.predict(rows)
+
+    def test_a_number_that_marks_a_gap(self):
+        tree = id3.learn(write("x,y\n1,A\n8,B\n9,B\n"), missing="-999")
+        rows = [{"x": -999}, {"x": -998}]
+        for execute in run_python, run_sql, run_sqlite_dialect:
+            assert execute(tree, rows) == tree.predict(rows) == ["B", "A"]
 
     def test_a_column_that_is_absent_is_never_taken_for_missing(self):
         tree, rows = id3.learn({"x": [2, 8], "y": list("AB")}), [{"z": 2}]
