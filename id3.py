@@ -29,6 +29,13 @@ what runs on a textbook's table. Each section starts with "# ===".
 
 from __future__ import annotations
 
+__version__ = "2.0.0"
+__all__ = [
+    "AmountEvaluation", "Error", "Evaluation", "ID3Classifier", "ID3Regressor",
+    "Node", "OTHER", "Sizes", "Table", "Tree", "compare_sizes", "cross_validate",
+    "entropy", "evaluate", "information_gain", "learn", "load", "read_csv",
+]
+
 import argparse
 import codecs
 import csv
@@ -54,62 +61,57 @@ from functools import cache, cached_property, lru_cache, partial
 from heapq import heappop, heappush
 from itertools import (
     accumulate, chain, compress, count, cycle, groupby, islice, product, repeat)
-from numbers import Integral, Number
+from numbers import Integral, Number, Real
 from operator import add, itemgetter, lt, mul, sub
 from typing import (
-    IO, Any, ClassVar, NamedTuple, NoReturn, Protocol, TextIO, Union, cast)
+    IO, Any, ClassVar, NamedTuple, NoReturn, TextIO, Union, cast)
 
-__version__ = "2.0.0"
-__all__ = [
-    "AmountEvaluation", "Error", "Evaluation", "ID3Classifier", "ID3Regressor",
-    "Node", "OTHER", "Sizes", "Table", "Tree", "compare_sizes", "cross_validate",
-    "entropy", "evaluate", "information_gain", "learn", "load", "read_csv",
-]
+# === ID3 ===
+#
+# The textbook's algorithm (Quinlan, 1986). It runs even if the file is cut
+# below it. Offers entropy, information_gain, ByValue, Node, PlainRows and grow.
 
-MAX_TEXT = 2**30  # characters to learn from
-MAX_LINE = 2**23  # characters in a line
-MAX_COLUMNS = 100_000
-MAX_CLASSES = 1_000
+Value = Any  # what a row holds in one column; None if it is missing
+Label = Any  # the class of a row: what the tree is to predict
+Row = Mapping[Any, Value]  # by the name of the column
+TIE = 1e-11  # gains this close are equal, since sums of floats are inexact
 
 
 class Error(ValueError):
     """Bad data, a bad option or a bad file. The message names the cause."""
 
 
-# === 1. The algorithm ===
-
-Value = Any  # what a row holds in one column; None if it is missing
-Label = Any  # the class of a row: what the tree is to predict
-Key = Any  # what tells a branch from its siblings
-
-
 def entropy(labels: Iterable[Label]) -> float:
     """Return how mixed the classes are, in bits: the sum of -p log2(p).
 
-    Give it the labels, or a dict of how many rows have each:
-
-    >>> round(entropy({"yes": 9, "no": 5}), 6)
-    0.940286
+    Give it the labels, or how many rows have each: {"yes": 9, "no": 5}.
     """
-    counts = Counter(labels).values()
-    total = sum(counts)
-    return math.fsum(n / total * math.log2(total / n) for n in counts if n)
+    if not isinstance(labels, Mapping):
+        labels = Counter(labels)
+    total = sum(labels.values())
+    return math.fsum(n / total * math.log2(total / n) for n in labels.values() if n)
 
 
-def gini(labels: Iterable[Label]) -> float:
-    """Return the chance that two rows drawn at random differ in class."""
-    counts = Counter(labels).values()
-    total = sum(counts)
-    return 1 - math.fsum((n / total) ** 2 for n in counts)
+def information_gain(values: Iterable[Value], labels: Iterable[Label]) -> float:
+    """Return how far the labels' entropy falls once each row's value is known."""
+    values, labels = list(values), list(labels)
+    if len(values) != len(labels):
+        raise Error(f"there are {len(values)} values but {len(labels)} labels")
+    groups = defaultdict(list)
+    for value, label in zip(values, labels):
+        groups[_none_for_nan(value)].append(label)
+    after = math.fsum(
+        len(group) / len(labels) * entropy(group) for group in groups.values())
+    return max(0.0, entropy(labels) - after)
+
+
+def _none_for_nan(value: Value) -> Value:
+    """NaN is not equal to itself, so each would make a group of its own."""
+    return None if isinstance(value, Real) and value != value else value
 
 
 class Tally(dict[Label, float]):
     """How many rows have each class, such as {"yes": 9, "no": 5}."""
-
-    @property
-    def size(self) -> float:
-        """The number of rows."""
-        return sum(self.values())
 
     @property
     def prediction(self) -> Label:
@@ -117,68 +119,119 @@ class Tally(dict[Label, float]):
         return max(self, key=self.__getitem__)
 
     @property
-    def errors(self) -> float:
-        """The rows that the prediction gets wrong."""
-        return self.size - self[self.prediction]
-
-    @property
     def is_pure(self) -> bool:
         """Do all the rows agree?"""
         return len(self) == 1
 
-    @property
-    def counts(self) -> Tally:
-        """The same, unless some rows were given more weight than others."""
-        return self
-
-
-Impurity = Callable[[Any], float]  # such as entropy or gini
-Outcome = Union[Tally, "_Spread"]  # the second is for predicting amounts
-
-
-def gain(impurity: Impurity, whole: Outcome,
-         parts: Iterable[Outcome]) -> float:
-    """Return how far impurity falls, on average, when rows are divided."""
-    after = math.fsum(
-        part.size / whole.size * impurity(part) for part in parts)
-    return max(0.0, impurity(whole) - after)
-
-
-def information_gain(values: Iterable[Value],
-                     labels: Iterable[Label]) -> float:
-    """Return how many bits a column's values tell about the labels.
-
-    >>> information_gain(["sun", "sun", "rain", "rain"], [1, 1, 0, 0])
-    1.0
-    """
-    values, labels = list(values), list(labels)
-    if len(values) != len(labels):
-        raise Error(f"there are {len(values)} values but {len(labels)} labels")
-    groups: dict[Value, Counter[Label]] = defaultdict(Counter)
-    for value, label in zip(values, labels):
-        groups[None if _is_missing(value) else value][label] += 1
-    return gain(entropy, Tally(Counter(labels)), map(Tally, groups.values()))
-
-
-# A test sends a row down one branch, by its value in one column. ID3 itself
-# has only ByValue; its successors have AtMost for numbers, and Among.
-
-OTHER = ...  # the key of the branch for every value that is not named
-
 
 @dataclass(frozen=True)
 class ByValue:
-    """A branch for each value: outlook = sunny, overcast or rainy."""
+    """A test with a branch for each value: outlook = sunny, overcast or rainy."""
 
     column: str
 
-    def branch(self, value: Value) -> Key:
+    def branch(self, value: Value) -> Value:
         """Return the branch that a value takes."""
         return value
 
-    def describe(self, key: Key) -> _Condition:
-        """Return what the rows in a branch have in common, for printing."""
-        return _OneOf(self.column, (key,))
+
+@dataclass(eq=False)
+class Node:
+    """A leaf, or a test with a child for each of its branches."""
+
+    outcome: Any  # the Tally of the training rows that reached it
+    test: Any = None  # a ByValue, or None in a leaf
+    branches: dict[Any, Node] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def label(self) -> Label:
+        """What it predicts."""
+        return self.outcome.prediction
+
+    def predict(self, row: Row) -> Label:
+        """Take a row down to a leaf, or to a test with no branch for it."""
+        node = self
+        while node.test:
+            branch = node.test.branch(row[node.test.column])
+            if branch not in node.branches:
+                break
+            node = node.branches[branch]
+        return node.label
+
+
+@dataclass
+class PlainRows:
+    """The training rows that reach a node."""
+
+    rows: list[Row]
+    columns: Iterable[str]  # those that may be tested
+    target: str  # the column that holds the class
+
+    @cached_property
+    def outcome(self) -> Any:
+        """How many of the rows have each class."""
+        return Tally(Counter(row[self.target] for row in self.rows))
+
+    def best_test(self) -> Any:
+        """Return the test that gains most, if any. Of those that tie, the first."""
+        best, most = None, -math.inf
+        for column in self.columns:
+            for test in self.tests(column):
+                gained = self.gain(test)
+                if gained > most + TIE:
+                    best, most = test, gained
+        return best
+
+    def tests(self, column: str) -> Iterator[Any]:
+        """Yield a column's one test, unless the rows all agree in it."""
+        if len({row[column] for row in self.rows}) > 1:
+            yield ByValue(column)
+
+    def gain(self, test: Any) -> float:
+        """Return what a test tells about the class."""
+        branches = [test.branch(row[test.column]) for row in self.rows]
+        return information_gain(branches, [row[self.target] for row in self.rows])
+
+    def divide(self, test: Any) -> dict[Any, Any]:
+        """Return the rows that take each branch of a test."""
+        groups = defaultdict(list)
+        for row in self.rows:
+            groups[test.branch(row[test.column])].append(row)
+        return {branch: replace(self, rows=groups[branch]) for branch in groups}
+
+
+def grow(rows: Any, choose: Callable[[Any], Any] = PlainRows.best_test,
+         max_depth: int | None = None) -> Node:
+    """Grow a tree by ID3. A stack stands in for recursion, so any depth works.
+
+    >>> days = [{"sky": "sun", "wind": "low", "go": "yes"},
+    ...         {"sky": "rain", "wind": "low", "go": "yes"},
+    ...         {"sky": "rain", "wind": "high", "go": "no"}]
+    >>> root = grow(PlainRows(days, ["sky", "wind"], target="go"))
+    >>> root.test, root.predict({"sky": "sun", "wind": "high"})
+    (ByValue(column='wind'), 'no')
+    """
+    root = Node(rows.outcome)
+    pending = [(root, rows, 0)]
+    while pending:
+        node, rows, depth = pending.pop()
+        if node.outcome.is_pure or depth == max_depth:
+            continue
+        node.test = choose(rows)
+        if node.test is None:
+            continue
+        for branch, subset in rows.divide(node.test).items():
+            child = node.branches[branch] = Node(subset.outcome)
+            pending.append((child, subset, depth + 1))
+    return root
+
+
+# === Beyond ID3 ===
+
+# --- More tests ---
+
+Key = Any  # what tells a branch from its siblings
+OTHER = ...  # the key of the branch for every value that is not named
 
 
 @dataclass(frozen=True)
@@ -199,10 +252,6 @@ class Among:
             return OTHER
         return self.values if len(self.values) > 1 else self.values[0]
 
-    def describe(self, key: Key) -> _Condition:
-        """Return what the rows in a branch have in common, for printing."""
-        return _OneOf(self.column, self.values, negated=key is OTHER)
-
 
 @dataclass(frozen=True)
 class AtMost:
@@ -219,12 +268,153 @@ class AtMost:
             return self.missing
         return "<=" if value <= self.threshold else ">"
 
-    def describe(self, key: Key) -> _Condition:
-        """Return what the rows in a branch have in common, for printing."""
-        return _Range.side(self, key)
-
 
 Test = Union[ByValue, Among, AtMost]
+
+
+# --- More outcomes ---
+#
+# Classes and amounts have the same members, so that little else need tell
+# them apart.
+
+
+class _Classes(Tally):
+    """A tally that can also be weighed, pruned and ranked."""
+
+    prices: Mapping[Label, float] = {}  # of a mistake on each class
+
+    @property
+    def size(self) -> float:
+        """The weight of the rows."""
+        return sum(self.values())
+
+    @property
+    def counts(self) -> Mapping[Label, float]:
+        """The rows of each class, whatever their weights."""
+        return self
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows."""
+        return int(sum(self.counts.values()))
+
+    @property
+    def errors(self) -> float:
+        """The weight of the rows that the prediction gets wrong."""
+        return self.size - self[self.prediction]
+
+    @property
+    def mass(self) -> float:
+        """The weight of the rows, without the prices of their classes."""
+        return sum(n / self.prices.get(label, 1) for label, n in self.items())
+
+    def level(self, label: Label) -> float:
+        """Return the rate of a class."""
+        return self.get(label, 0) / self.prices.get(label, 1) / self.mass
+
+    def loss(self, truth: Label) -> float:
+        """Return what it costs to give the prediction for a row."""
+        return self.prices.get(truth, 1) if truth != self.prediction else 0
+
+
+class _Weighed(_Classes):
+    """The weight of each class, where that is not its number of rows."""
+
+    counts: Mapping[Label, float] = {}
+
+    def __init__(self, weights: Mapping[Label, float], counts: Mapping[Label, float],
+                 prices: Mapping[Label, float]) -> None:
+        super().__init__(weights)
+        self.counts, self.prices = counts, prices
+
+
+class _Spread(NamedTuple):
+    """The outcome in a regression tree, whose target is an amount."""
+
+    n_rows: int
+    size: float  # their weight
+    prediction: float  # their mean
+    errors: float  # the sum of their squared distances from it
+
+    @property
+    def is_pure(self) -> bool:
+        """Are the amounts all the same?"""
+        return not self.errors
+
+    @property
+    def counts(self) -> Mapping[Label, float]:
+        """No class has any rows."""
+        return {}
+
+    @property
+    def mass(self) -> float:
+        """The weight of the rows."""
+        return self.size
+
+    @property
+    def sd(self) -> float:
+        """The sample standard deviation."""
+        variance = self.errors / self.size
+        return math.sqrt(variance * self.n_rows / max(1, self.n_rows - 1))
+
+    def level(self, label: Label) -> float:
+        """Return the mean."""
+        return self.prediction
+
+    def loss(self, truth: float) -> float:
+        """Return the squared error of giving the mean for a row."""
+        return float(truth - self.prediction) ** 2
+
+
+Outcome = Union[_Classes, _Spread]
+
+
+def _centred(amounts: Sequence[float], weights: Sequence[float] | None
+             ) -> tuple[float, list[float]]:
+    """Return the mean, and each amount's distance from it times its weight.
+
+    Sums of squares are taken about the mean. About zero, large amounts that
+    lie close together would cancel to nothing.
+    """
+    first = amounts[0]
+    shifted = [amount - first for amount in amounts]
+    if weights is None:
+        middle = math.fsum(shifted) / len(shifted)
+        return first + middle, [amount - middle for amount in shifted]
+    middle = math.fsum(map(mul, shifted, weights)) / math.fsum(weights)
+    return first + middle, [(amount - middle) * weight
+                            for amount, weight in zip(shifted, weights)]
+
+
+def _squared_error(centred: Sequence[float], weights: Sequence[float]) -> float:
+    """Sum weight x distance squared, given what _centred returns."""
+    return math.fsum([d / w * d for d, w in zip(centred, weights) if w])
+
+
+# --- More impurities ---
+
+Impurity = Callable[[Any], float]
+
+
+def gini(classes: _Classes) -> float:
+    """Return the chance that two rows drawn at random differ in class."""
+    size = classes.size
+    return 1 - math.fsum((n / size) ** 2 for n in classes.values())
+
+
+def mean_error(outcome: Outcome) -> float:
+    """Return the share of the rows that are wrong, or the amounts' variance."""
+    return outcome.errors / outcome.size
+
+
+def gain(impurity: Impurity, whole: Outcome, parts: Iterable[Outcome]) -> float:
+    """Return how far any impurity falls, on average, when rows are divided."""
+    size = whole.size
+    after = math.fsum(part.size / size * impurity(part) for part in parts)
+    return max(0.0, impurity(whole) - after)
+
+
+# --- Rows that use them ---
 
 
 @dataclass(eq=False)
@@ -245,174 +435,82 @@ class Split(NamedTuple):
     sizes: Sequence[int]  # the rows in each branch
 
 
-class Rows(Protocol):
-    """The training rows that reach a node. PlainRows is the definition."""
-
-    @property
-    def outcome(self) -> Outcome: ...
-
-    def best_split(self, columns: Sequence[Column]) -> Split | None: ...
-
-    def divide(self, test: Test) -> Mapping[Key, Rows]: ...
-
-
-class Example(NamedTuple):
-    """One training row."""
-
-    number: int
-    values: dict[str, Value]  # by the name of the column
-    label: Label
-
-
-TIE = 1e-11  # gains this close are equal, since sums of floats are inexact
+_NUMBER = 0  # the key under which a row holds its place in the table
 
 
 @dataclass
-class PlainRows:
-    """Rows that find their best split by trying every test."""
+class GeneralRows(PlainRows):
+    """Rows that try every test of any kind. The fast search must equal them."""
 
-    examples: list[Example]
-    columns: dict[str, Column]
-    classes: Sequence[Label]  # in the order that wins ties
+    columns: Mapping[str, Column]
+    outcome_of: Callable[[list[int]], Outcome]  # given the rows' places
     impurity: Impurity
     binary: bool  # test one value against the rest, not each value
     min_leaf: int  # the fewest rows that a branch may have
 
     @cached_property
     def outcome(self) -> Outcome:
-        """How many of the rows have each class."""
-        counts = Counter(example.label for example in self.examples)
-        return Tally({c: counts[c] for c in self.classes if c in counts})
+        return self.outcome_of([row[_NUMBER] for row in self.rows])
 
     def best_split(self, columns: Sequence[Column]) -> Split | None:
-        """Return the split that gains most. Of those that tie, the first."""
-        best = None
-        for column in columns:
-            for test in self.tests(column):
-                branches = self.divide(test).values()
-                sizes = [len(rows.examples) for rows in branches]
-                if min(sizes) < self.min_leaf:
-                    continue
-                parts = [rows.outcome for rows in branches]
-                gained = gain(self.impurity, self.outcome, parts)
-                if best is None or gained > best.gain + TIE:
-                    best = Split(test, gained, sizes)
-        return best
+        """Return the best test of some columns, with its figures."""
+        test = replace(self, columns={c.name: c for c in columns}).best_test()
+        return Split(test, self.gain(test), self.sizes(test)) if test else None
 
-    def divide(self, test: Test) -> dict[Key, PlainRows]:
-        """Return the rows that take each branch of a test."""
-        values = self.values(self.columns[test.column])
-        keys = [test.branch(value) for value in values]
+    def tests(self, column: str) -> Iterator[Test]:
+        for test in self.possible_tests(self.columns[column]):
+            if self.min_leaf == 1 or min(self.sizes(test)) >= self.min_leaf:
+                yield test
+
+    def gain(self, test: Test) -> float:
+        if self.impurity is entropy and not isinstance(self.outcome, _Weighed):
+            return super().gain(test)
+        parts = [rows.outcome for rows in self.divide(test).values()]
+        return gain(self.impurity, self.outcome, parts)
+
+    def divide(self, test: Test) -> dict[Key, GeneralRows]:
+        parts = super().divide(test)
+        keys = [test.branch(v) for v in self.values(self.columns[test.column])]
         keys.sort(key=lambda key: key is OTHER)  # "the rest" goes last
-        groups: dict[Key, list[Example]] = {key: [] for key in keys}
-        for example in self.examples:
-            groups[test.branch(example.values[test.column])].append(example)
-        return {key: replace(self, examples=groups[key]) for key in groups}
+        return {key: parts[key] for key in keys}
+
+    def sizes(self, test: Test) -> list[int]:
+        """Count the rows in each branch."""
+        return [len(part.rows) for part in self.divide(test).values()]
 
     def values(self, column: Column) -> list[Value]:
         """List the values that these rows have in a column, missing last."""
-        present = {example.values[column.name] for example in self.examples}
+        present = {row[column.name] for row in self.rows}
         return [value for value in [*column.values, None] if value in present]
 
-    def tests(self, column: Column) -> Iterator[Test]:
+    def possible_tests(self, column: Column) -> Iterator[Test]:
         """Yield each test of a column that would divide these rows."""
         name, values = column.name, self.values(column)
-        if len(values) == 1:
-            return  # as when a node further up has tested this column
         if column.midpoint:
             numbers = [value for value in values if value is not None]
             for below, above in zip(numbers, numbers[1:]):
                 test = AtMost(name, column.midpoint(below, above))
                 yield from self.placing_missing(test, None in values)
-            if None in values:
+            if numbers and None in values:
                 yield Among(name, (None,))
         elif self.binary and len(values) > 2:
             for value in values:
                 yield Among(name, (value,))
         else:
-            yield ByValue(name)
+            yield from super().tests(name)
 
     def placing_missing(self, test: AtMost, any_missing: bool) -> list[AtMost]:
         """Try missing numbers on each side; if none is, pick the larger."""
         if any_missing:
             return [replace(test, missing=side, saw_missing=True)
                     for side in ("<=", ">")]
-        sides = self.divide(test)
-        larger = max(sides, key=lambda side: len(sides[side].examples))
-        return [replace(test, missing=larger)]
+        sides = Counter(test.branch(row[test.column]) for row in self.rows)
+        return [replace(test, missing=_larger_side(sides["<="], sides[">"]))]
 
 
-def grow(rows: Rows, choose: Callable[[Rows], Test | None],
-         max_depth: int | None = None) -> Node:
-    """ID3 (Quinlan, 1986), with a stack in place of recursion.
-
-    `choose` picks a node's test. In ID3 it is that of `rows.best_split`.
-    """
-    root = Node(rows.outcome)
-    pending = [(root, rows, 0)]
-    while pending:
-        node, rows, depth = pending.pop()
-        if node.outcome.is_pure or depth == max_depth:
-            continue
-        node.test = choose(rows)
-        if node.test is None:
-            continue
-        for key, subset in rows.divide(node.test).items():
-            child = node.branches[key] = Node(subset.outcome)
-            pending.append((child, subset, depth + 1))
-    return root
-
-
-@dataclass(eq=False)
-class Node:
-    """A leaf, or a test with a child for each of its branches.
-
-    To predict, follow `branches[test.branch(value)]` down from the root until
-    there is no such branch, and give that node's `label`.
-    """
-
-    outcome: Outcome  # of the training rows that reached it
-    test: Test | None = None
-    branches: dict[Key, Node] = field(default_factory=dict, repr=False)
-
-    @cached_property
-    def label(self) -> Label:
-        """What it predicts."""
-        return self.outcome.prediction
-
-    # That is the whole algorithm. What follows are conveniences.
-
-    @property
-    def counts(self) -> dict[Label, float]:
-        """Its training rows of each class."""
-        return dict(self.outcome.counts)
-
-    @property
-    def column(self) -> str | None:
-        """The column that it tests."""
-        return self.test.column if self.test else None
-
-    @property
-    def threshold(self) -> Value:
-        """What it compares with. Its branches are then "<=" and ">"."""
-        return self.test.threshold if isinstance(self.test, AtMost) else None
-
-    @property
-    def missing(self) -> Key:
-        """The side of its threshold that a missing number takes."""
-        return self.test.missing if isinstance(self.test, AtMost) else None
-
-    @property
-    def saw_missing(self) -> bool:
-        """Whether training rows took that side for want of a number."""
-        return isinstance(self.test, AtMost) and self.test.saw_missing
-
-    def conditions(self) -> list[tuple[_Condition, Node]]:
-        """Pair each child with what a row must meet to reach it."""
-        if self.test is None:
-            return []
-        return [(self.test.describe(key), child)
-                for key, child in self.branches.items()]
+def _larger_side(n_below: int, n_above: int) -> Key:
+    """Return the side for a missing number, at a test that training gave none."""
+    return "<=" if n_below >= n_above else ">"
 
 
 # === 2. Learning ===
@@ -638,20 +736,10 @@ class _Options(_Declared):
         return options
 
 
-def _variance(spread: _Spread) -> float:
-    """Return the mean squared distance of some amounts from their mean."""
-    return spread.errors / spread.size
-
-
-def _error_rate(tally: Tally) -> float:
-    """Return the share of the rows that the commonest class gets wrong."""
-    return tally.errors / tally.size
-
-
 def _impurity(criterion: str | None) -> Impurity:
     """Return what a criterion measures."""
     others: dict[str | None, Impurity] = {
-        "gini": gini, "error": _error_rate, _FOR_AMOUNTS: _variance}
+        "gini": gini, "error": mean_error, _FOR_AMOUNTS: mean_error}
     return others.get(criterion, entropy)
 
 
@@ -668,8 +756,7 @@ class _Visit(NamedTuple):
 
     def condition(self) -> _Condition:
         """Describe the branch."""
-        assert self.parent.test
-        return self.parent.test.describe(self.key)
+        return _condition(self.parent.test, self.key)
 
 
 def _walk(root: Node, max_depth: int | None = None) -> Iterator[_Visit]:
@@ -839,25 +926,25 @@ def _prune_pessimistically(root: Node, confidence: float) -> list[_Decision]:
     z = -NormalDist().inv_cdf(confidence)
 
     def estimated_errors(node: Node) -> float:
-        n = node.outcome.size
+        n: float = node.outcome.size
         if node.outcome.is_pure:
             return n * (1 - math.pow(confidence, 1 / n))
-        wrong = min(n, node.outcome.errors + 0.5)  # weights can be small
+        wrong: float = min(n, node.outcome.errors + 0.5)  # weights can be small
         spread = z * math.sqrt(wrong * (1 - wrong / n) + z * z / 4)
         return n * (wrong + z * z / 2 + spread) / (n + z * z)
 
     return _prune(root, estimated_errors, {}, _C45_MARGIN)
 
 
-def _prune_by_validation(tree: Tree, known: _Known) -> list[_Decision]:
+def _prune_by_validation(tree: _Model, known: _Known) -> list[_Decision]:
     """Cut wherever a leaf does no worse on rows whose answers are known."""
     parents = {visit.node: visit.parent for visit in _walk(tree.root)}
     as_leaf: dict[Node, float] = defaultdict(float)
     at_test: dict[Node, float] = defaultdict(float)
     for (node, label), mass in known.totals().items():
-        at_test[node] += mass * tree.loss(node, label)
+        at_test[node] += mass * node.outcome.loss(label)
         while True:
-            as_leaf[node] += mass * tree.loss(node, label)
+            as_leaf[node] += mass * node.outcome.loss(label)
             if node is tree.root:
                 break
             node = parents[node]
@@ -874,9 +961,9 @@ def _prune_by_chi_square(root: Node, level: float) -> list[_Decision]:
         children = node.branches.values()
         if node.test is None or any(child.test for child in children):
             continue
-        whole, statistic = cast(Tally, node.outcome), 0.0
+        whole, statistic = cast(_Classes, node.outcome), 0.0
         for child, label in product(children, whole):
-            part = cast(Tally, child.outcome)
+            part = cast(_Classes, child.outcome)
             expected = whole[label] * part.size / whole.size
             statistic += (part.get(label, 0) - expected) ** 2 / expected
         degrees = (len(children) - 1) * (len(whole) - 1)
@@ -944,7 +1031,7 @@ class _Site:
 
     rows: _FastRows
     depth: int
-    classes: Tally  # of amounts, their quartiles
+    classes: _Classes  # of amounts, their quartiles
     strict_bits: float
     cost: float = 0.0  # as a leaf
     is_searched: bool = False
@@ -1118,14 +1205,14 @@ class _SmallSearch:
         self.sites.append(site)
         return site
 
-    def classes(self, rows: _FastRows) -> Tally:
+    def classes(self, rows: _FastRows) -> _Classes:
         """Return what the strict cost tells of some rows."""
         if self.quartiles:
             members = cast(_SortedRows, rows).members
-            return cast(Tally, self.quartiles.outcome(members))
-        return rows.outcome if isinstance(rows.outcome, Tally) else Tally()
+            return cast(_Classes, self.quartiles.outcome(members))
+        return rows.outcome if isinstance(rows.outcome, _Classes) else _Classes()
 
-    def strict_bits(self, classes: Tally) -> float:
+    def strict_bits(self, classes: _Classes) -> float:
         """Code a leaf's classes in turn, starting from the root's shares.
 
         That is the Dirichlet-multinomial code, with one row's worth of prior.
@@ -1319,8 +1406,8 @@ def _lifted(test: Test, rows: _FastRows) -> Test:
         return test
     if rows.divide(Among(test.column, (None,)))[None].size:
         return replace(test, saw_missing=True)
-    sides = rows.divide(test)
-    return replace(test, missing=max(sides, key=lambda side: sides[side].size))
+    below, above = rows.divide(test).values()
+    return replace(test, missing=_larger_side(below.size, above.size))
 
 
 # --- Sharing work among processes ---
@@ -1461,7 +1548,7 @@ def _grow_piece(shared: tuple[list[tuple[Rows, int]], _Chooser],
         flat = []
         for node in reversed(nodes):
             entry = node.outcome, node.test, tuple(node.branches)
-            if not node.test and type(node.outcome) is Tally:
+            if not node.test and type(node.outcome) is _Classes:
                 entry = alike.setdefault(tuple(node.outcome.items()), entry)
             flat.append(entry)
         subtrees.append(flat)
@@ -1484,30 +1571,19 @@ _PLAIN_ROWS = _TEXTBOOK_ROWS  # the plain search runs on so many rows,
 _PLAIN_CELLS = 600  # unless the table is also wide
 
 
-def _plain_rows(training: _Training, options: _Options) -> PlainRows:
+def _plain_rows(training: _Training, options: _Options) -> GeneralRows:
     """Return the rows at the root, for the plain search."""
-    kind = PlainRows
-    if training.is_weighed or training.has_amounts:
-        kind = cast(Any, partial(_OtherPlainRows, training=training))
-    return kind(
-        examples=training.examples(),
+    columns = [*training.features, training.labels]
+    keys = [_NUMBER, *(column.name for column in columns)]
+    cells = zip(count(), *(column.cells() for column in columns))
+    return GeneralRows(
+        rows=[dict(zip(keys, row)) for row in cells],
         columns={column.name: column for column in training.features},
-        classes=() if training.has_amounts else training.target.values,
+        target=training.labels.name,
+        outcome_of=training.outcome,
         impurity=_impurity(options.criterion),
         binary=options.binary,
         min_leaf=options.min_leaf)
-
-
-@dataclass
-class _OtherPlainRows(PlainRows):
-    """Plain rows that come to more than a count of their classes."""
-
-    training: _Training
-
-    @cached_property
-    def outcome(self) -> Outcome:
-        """What the rows come to."""
-        return self.training.outcome([row.number for row in self.examples])
 
 
 def _all_rows(training: _Training, options: _Options) -> Rows:
@@ -1532,7 +1608,8 @@ def _grown(task: _Task, search: _SmallSearch | None) -> Node:
     return grow(rows, choose, options.max_depth)
 
 
-def _pruned(task: _Task, root: Node) -> tuple[Tree, dict[str, list[_Decision]]]:
+def _pruned(task: _Task, root: Node, notes: _Notes
+            ) -> tuple[_Model, dict[str, list[_Decision]]]:
     """Prune as asked. Return the tree, and what each option decided."""
     training, options = task.training, task.options
     decisions = {}
@@ -1541,20 +1618,18 @@ def _pruned(task: _Task, root: Node) -> tuple[Tree, dict[str, list[_Decision]]]:
     if options.prune:
         confidence = options.confidence or _PRUNING_CONFIDENCE
         decisions["prune"] = _prune_pessimistically(root, confidence)
-    tree = Tree(root, training.schema(root), options.criterion or "gain",
-                training.prices, options.positive, list(training.notes))
+    tree = _Model(root, _schema(training, root), options.criterion or "gain",
+                  options.positive)
     if task.validation is not None:
-        notes: _Notes = {}
         known = tree.known(task.validation, notes)
         decisions["prune_with"] = _prune_by_validation(tree, known)
-        tree = replace(tree, schema=training.schema(root))
-        tree.notes += [*task.validation.notes, *notes.values()]
+        tree = replace(tree, schema=_schema(training, root))
     return tree, decisions
 
 
-def _fit(task: _Task, search: _SmallSearch | None = None) -> Tree:
+def _fit(task: _Task, search: _SmallSearch | None = None) -> _Model:
     """Grow a tree, and prune it as asked."""
-    return _pruned(task, _grown(task, search or task.small_search()))[0]
+    return _pruned(task, _grown(task, search or _small_search(task)), {})[0]
 
 
 # === 3. Data ===
@@ -2010,10 +2085,6 @@ class _Kind:
         """Say why an unreadable text may not even be taken as missing."""
         return ""
 
-    def exported(self, condition: _Condition) -> _Condition:
-        """Return a condition as exported code tests it."""
-        return condition
-
     def margins(self, threshold: Value) -> tuple[Any, Any]:
         """Return bounds outside which a cell can be compared unread."""
         return -math.inf, math.inf
@@ -2448,14 +2519,6 @@ class _Ordered(_Kind):
     def midpoint(self) -> Callable[[Value, Value], Value]:
         return self.roundest
 
-    def exported(self, condition: _Condition) -> _Condition:
-        if isinstance(condition, _OneOf):
-            return condition
-        sign, bound = condition.comparison()
-        words = self.words[bound + 1:] if sign == ">" else self.words[:bound + 1]
-        missing = (None,) if condition.takes_missing else ()
-        return _OneOf(condition.column, (*words, *missing))
-
     def check(self) -> None:
         super().check()
         _require(isinstance(self.words, tuple)
@@ -2465,6 +2528,9 @@ class _Ordered(_Kind):
 
 # --- Tables ---
 
+MAX_TEXT = 2**30  # characters to learn from
+MAX_LINE = 2**23  # characters in a line
+MAX_COLUMNS = 100_000
 _IN_MEMORY = "the data"  # what messages call a table that is not from a file
 
 
@@ -2869,6 +2935,7 @@ def _ranked(numbers: Sequence[Value]) -> tuple[list[Value], Sequence[int]]:
 
 # --- Guessing a column's kind ---
 
+MAX_CLASSES = 1_000
 _RARE = 0.03  # of the rows: so few words among numbers are slips
 _ENOUGH_NUMBERS = 5  # distinct, for a column with words to be numeric
 _FEW_VERSIONS = 50  # among more numbers, 3.1 and 3.10 are just sloppy
@@ -3515,6 +3582,25 @@ def _stray_note(name: str, kind: _Kind, strays: list[str], is_all_stray: bool,
             f"({where(strays[0])})")
 
 
+def _schema(training: _Training, root: Node | None = None) -> _Schema:
+    """Return what a tree must remember. With none, nothing is tested."""
+    named: dict[str, set[Value]] = defaultdict(set)
+    for node in _bottom_up(root) if root else ():
+        if isinstance(node.test, Among):
+            named[node.test.column].update(node.test.values)
+        elif node.test:
+            named[node.test.column].update(node.branches)
+    kinds = {c.name: c.learned_kind().discreet(named[c.name])
+             for c in training.features if c.name in named}
+    labels = training.labels.learned_kind()
+    if isinstance(labels, _Categories):
+        labels = replace(labels, blank=None)  # no class is no class
+    kinds[training.labels.name] = labels
+    features = {column.name: column.kind.name for column in training.features}
+    return _Schema(training.columns, training.labels.name, features, kinds,
+                   training.weighed_by)
+
+
 # --- What to learn from ---
 
 
@@ -3540,43 +3626,6 @@ class _Choice(_Declared):
         None, _COLUMN, "how much each row matters, beside the others")
 
 
-class _Weighed(Tally):
-    """The weight of each class, where that is not its number of rows."""
-
-    def __init__(self, weights: Mapping[Label, float], counts: Tally) -> None:
-        super().__init__(weights)
-        self._counts = counts
-
-    @property
-    def counts(self) -> Tally:
-        return self._counts
-
-
-class _Spread(NamedTuple):
-    """What some rows' amounts come to. It stands in for a Tally."""
-
-    n_rows: int
-    size: float  # their weight
-    prediction: float  # their mean
-    errors: float  # the sum of their squared distances from it
-
-    @property
-    def is_pure(self) -> bool:
-        """Are the amounts all the same?"""
-        return not self.errors
-
-    @property
-    def counts(self) -> Tally:
-        """No class has any rows."""
-        return Tally()
-
-    @property
-    def sd(self) -> float:
-        """The sample standard deviation."""
-        variance = self.errors / self.size
-        return math.sqrt(variance * self.n_rows / max(1, self.n_rows - 1))
-
-
 def _totals(keys: Sequence[Any], numbers: Iterable[Any] | None) -> dict[Any, Any]:
     """Sum the numbers that have each key; with none, count the keys."""
     if numbers is None:
@@ -3585,35 +3634,6 @@ def _totals(keys: Sequence[Any], numbers: Iterable[Any] | None) -> dict[Any, Any
     for key, number in zip(keys, numbers):
         totals[key] += number
     return totals
-
-
-def _centred(amounts: Sequence[float], weights: Sequence[float] | None
-             ) -> tuple[float, list[float]]:
-    """Return the mean, and each amount's distance from it times its weight.
-
-    Sums of squares are taken about the mean. About zero, large amounts that
-    lie close together would cancel to nothing.
-    """
-    first = amounts[0]
-    shifted = [amount - first for amount in amounts]
-    if weights is None:
-        middle = math.fsum(shifted) / len(shifted)
-        return first + middle, [amount - middle for amount in shifted]
-    middle = math.fsum(map(mul, shifted, weights)) / math.fsum(weights)
-    return first + middle, [(amount - middle) * weight
-                            for amount, weight in zip(shifted, weights)]
-
-
-def _squared_error(centred: Sequence[float], weights: Sequence[float]) -> float:
-    """Sum weight x distance squared, given what _centred returns."""
-    return math.fsum([d / w * d for d, w in zip(centred, weights) if w])
-
-
-def _n_rows(node: Node) -> int:
-    """Count a node's training rows, whatever their weights."""
-    if isinstance(node.outcome, _Spread):
-        return node.outcome.n_rows
-    return int(node.outcome.counts.size)
 
 
 @dataclass
@@ -3734,18 +3754,18 @@ class _Training:
         labels = pick(self.target.codes)
         counts = _totals(labels, self.counts and pick(self.counts))
         names = {code: self.target.values[code] for code in sorted(counts)}
-        tally = Tally({names[code]: counts[code] for code in names})
+        tally = _Classes({names[code]: counts[code] for code in names})
         if not self.weights and not self.prices:
             return tally
         weights = _totals(labels, pick(self.row_weights))
         # Rounded, so that classes which tie do so in any order of adding.
         return _Weighed({names[code]: float(f"{weights[code]:.12g}")
-                         for code in names}, tally)
+                         for code in names}, tally, self.prices)
 
-    def priced(self, tally: Tally) -> Tally:
+    def priced(self, tally: _Classes) -> _Classes:
         """Apply the class weights to rows that were counted without them."""
         return _Weighed({label: float(f"{n * self.prices[label]:.12g}")
-                         for label, n in tally.items()}, tally.counts)
+                         for label, n in tally.items()}, tally.counts, self.prices)
 
     def without(self, fold: Mapping[int, int]) -> _Training:
         """Return it as if so many copies of some rows had never been there."""
@@ -3756,30 +3776,6 @@ class _Training:
             self, features=[column.take(rows) for column in self.features],
             labels=self.labels.take(rows), counts=self.counts and pick(left),
             weights=self.weights and pick(self.weights))
-
-    def examples(self) -> list[Example]:
-        """Return the rows, one by one."""
-        columns = {column.name: column.cells() for column in self.features}
-        return [Example(row, {n: columns[n][row] for n in columns}, label)
-                for row, label in enumerate(self.labels.cells())]
-
-    def schema(self, root: Node | None = None) -> _Schema:
-        """Return what a tree must remember. With none, nothing is tested."""
-        named: dict[str, set[Value]] = defaultdict(set)
-        for node in _bottom_up(root) if root else ():
-            if isinstance(node.test, Among):
-                named[node.test.column].update(node.test.values)
-            elif node.test:
-                named[node.test.column].update(node.branches)
-        kinds = {c.name: c.learned_kind().discreet(named[c.name])
-                 for c in self.features if c.name in named}
-        labels = self.labels.learned_kind()
-        if isinstance(labels, _Categories):
-            labels = replace(labels, blank=None)  # no class is no class
-        kinds[self.labels.name] = labels
-        features = {column.name: column.kind.name for column in self.features}
-        return _Schema(self.columns, self.labels.name, features, kinds,
-                       self.weighed_by)
 
 
 def _masses(n_rows: int, counts: Sequence[int] | None,
@@ -4300,6 +4296,9 @@ class _FastRows:
         return math.log2(max(1, n_tests))
 
 
+Rows = Union[GeneralRows, _FastRows]
+
+
 def _fast_rows(training: _Training, options: _Options) -> _FastRows:
     """Return the rows at the root, for a fast search."""
     rules = _Rules(training, options, training.features, options.min_leaf)
@@ -4444,11 +4443,10 @@ class _Search:
         if above is None:
             return Among(column.name, (None,))
         between = column.midpoint if self.bit is None else column.kind.roundest
-        saw_missing = goes_left is not None
-        if not saw_missing:
-            goes_left = self.sizes[0] >= self.sizes[1]
-        return AtMost(column.name, between(below, above),
-                      "<=" if goes_left else ">", saw_missing)
+        side = "<=" if goes_left else ">"
+        if goes_left is None:
+            side = _larger_side(*self.sizes)
+        return AtMost(column.name, between(below, above), side, goes_left is not None)
 
 
 @dataclass
@@ -4652,7 +4650,7 @@ class _BitRows(_FastRows):
 
     __slots__ = ("mask", "classes", "labels", "costs")
 
-    outcome: Tally
+    outcome: _Classes
 
     n_rows = staticmethod(sum)
     orders = staticmethod(_class_orders)
@@ -4667,7 +4665,7 @@ class _BitRows(_FastRows):
         self.costs = costs
         self.size = 0
         self.classes = []
-        self.outcome = Tally()
+        self.outcome = _Classes()
         names = rules.training.target.values
         for code, among, _ in classes:
             if rows := among & mask:
@@ -5113,7 +5111,7 @@ class _WeighedRows(_SortedRows):
 
     __slots__ = ()
 
-    outcome: Tally
+    outcome: _Classes
 
     def search(self) -> _Search:
         return _SortedSearch(self, self.outcome.size * TIE)
@@ -6561,15 +6559,6 @@ class _Range(NamedTuple):
     takes_missing: bool  # a missing number meets it
     saw_missing: bool  # which is worth saying only if training had one
 
-    @classmethod
-    def side(cls, test: AtMost, key: Key) -> _Range:
-        """Return one side of a threshold."""
-        above, up_to = test.threshold, None
-        if key == "<=":
-            above, up_to = None, test.threshold
-        return cls(test.column, above, up_to, key == test.missing,
-                   test.saw_missing)
-
     def then(self, later: _Condition) -> _Condition:
         """Merge with a condition on the same column, further down the tree."""
         if isinstance(later, _OneOf):  # a test for being missing
@@ -6615,6 +6604,16 @@ class _Range(NamedTuple):
 
 _Condition = Union[_OneOf, _Range]
 _Route = dict[str, _Condition]  # for each column, all that leads to a node
+
+
+def _condition(test: Test, key: Key) -> _Condition:
+    """Return what the rows in one branch of a test have in common."""
+    if isinstance(test, ByValue):
+        return _OneOf(test.column, (key,))
+    if isinstance(test, Among):
+        return _OneOf(test.column, test.values, negated=key is OTHER)
+    above, up_to = (None, test.threshold) if key == "<=" else (test.threshold, None)
+    return _Range(test.column, above, up_to, key == test.missing, test.saw_missing)
 
 
 def _routes(root: Node, max_depth: int | None = None
@@ -6717,16 +6716,16 @@ def _after_number(label: Label) -> str:
 class _Style:
     """Speaks of a node by its class and its mistakes."""
 
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: _Model) -> None:
         self.tree = tree
 
     def n_wrong(self, node: Node) -> int:
         """Count the training rows that a node gets wrong."""
-        return _n_rows(node) - int(node.outcome.counts[node.label])
+        return int(node.outcome.n_rows - node.outcome.counts[node.label])
 
     def heading(self, node: Node, most: int = 12) -> str:
         """Return "9 Yes, 5 No"."""
-        return _counts_text(node.counts, most)
+        return _counts_text(node.outcome.counts, most)
 
     def prediction(self, node: Node) -> str:
         """Return "Yes"."""
@@ -6735,17 +6734,17 @@ class _Style:
     def verdict(self, node: Node) -> str:
         """Return "Yes (5, 1 wrong)"."""
         if n_wrong := self.n_wrong(node):
-            return f"{_show(node.label)} ({_n_rows(node)}, {n_wrong} wrong)"
-        return f"{_show(node.label)} ({_n_rows(node)})"
+            return f"{_show(node.label)} ({node.outcome.n_rows}, {n_wrong} wrong)"
+        return f"{_show(node.label)} ({node.outcome.n_rows})"
 
     def support(self, node: Node) -> str:
         """Return "8 rows, 87.5%": what stands behind a rule."""
         share = self.tree.shares(node)[node.label]
-        return f"{_plural(_n_rows(node), 'row')}, {share:.1%}"
+        return f"{_plural(node.outcome.n_rows, 'row')}, {share:.1%}"
 
     def fit(self, leaves: list[Node]) -> str:
         """Say how well the tree fits."""
-        n_rows = _n_rows(self.tree.root)
+        n_rows = self.tree.root.outcome.n_rows
         n_right = n_rows - sum(map(self.n_wrong, leaves))
         return f"right on {n_right} of {_plural(n_rows, 'training row')}"
 
@@ -6754,14 +6753,14 @@ class _Style:
         table = [["rows", "right", "class"]]
         for leaf in leaves:
             right = _percent(self.tree.shares(leaf)[leaf.label])
-            table.append([str(_n_rows(leaf)), right, _show(leaf.label)])
+            table.append([str(leaf.outcome.n_rows), right, _show(leaf.label)])
         return table, ""
 
     @cached_property
     def colours(self) -> dict[Label, str]:
         """The colour of each class."""
         colours = chain(_PALETTE, repeat(_GREY))
-        return dict(zip(self.tree.root.counts, colours))
+        return dict(zip(self.tree.root.outcome.counts, colours))
 
     def legend(self) -> list[tuple[str, str]]:
         """Return (name, colour) for each entry of a picture's legend."""
@@ -6783,16 +6782,16 @@ class _Style:
 
     def paint(self, box: _Box, node: Node, is_leaf: bool) -> None:
         """Fill in a node's box."""
-        counts = _counts_text(node.counts, 3)
+        counts = _counts_text(node.outcome.counts, 3)
         if node.outcome.is_pure:
-            box.details = [_plural(_n_rows(node), "row")]
+            box.details = [_plural(node.outcome.n_rows, "row")]
         elif _width(counts) <= 24:
             box.details = [counts]
         else:
             for part in re.split(r", (?=\d+ )", counts):
                 box.details += _wrapped(part, 28, 1)
-        box.bar = [(self.colours[label], n / _n_rows(node))
-                   for label, n in node.counts.items()]
+        box.bar = [(self.colours[label], n / node.outcome.n_rows)
+                   for label, n in node.outcome.counts.items()]
         if is_leaf:
             box.stroke = self.colours[node.label]
             box.fill = _tint(box.stroke, 0.2)
@@ -6815,22 +6814,22 @@ class _RateStyle(_Style):
         return f"{_percent(self.level(leaf))} {self.subject}"
 
     def verdict(self, node: Node) -> str:
-        return f"{_show(node.label)} ({_n_rows(node)}, {self.title(node)})"
+        return f"{_show(node.label)} ({node.outcome.n_rows}, {self.title(node)})"
 
     def support(self, node: Node) -> str:
-        return f"{_plural(_n_rows(node), 'row')}, {self.title(node)}"
+        return f"{_plural(node.outcome.n_rows, 'row')}, {self.title(node)}"
 
     def segments(self, leaves: list[Node]) -> tuple[list[list[str]], str]:
         root, name = self.tree.root, self.subject
         table = [["rows", self.MEASURE, "lift", "rows so far", f"{name} so far"]]
         rows = found = 0.0
         for leaf in leaves:
-            share = self.tree.mass(leaf) / self.tree.mass(root)
+            share = leaf.outcome.mass / root.outcome.mass
             lift = self.level(leaf) / (self.level(root) or math.inf)
             rows += share
             found += share * lift
             table.append([
-                str(_n_rows(leaf)), self.figure(self.level(leaf)),
+                str(leaf.outcome.n_rows), self.figure(self.level(leaf)),
                 f"{lift:.2f}", *(_percent(round(p, 9)) for p in (rows, found))])
         return table, (f"Overall: {self.title(root)}. Lift is a leaf's "
                        f"{self.MEASURE} as a multiple of that.")
@@ -6842,7 +6841,7 @@ class _RateStyle(_Style):
         if not _show(label)[0].isdigit():
             return _show(label)
         if _show(label) == "1" and set(map(_show, self.colours)) == {"0", "1"}:
-            return _show(self.tree.target)
+            return _show(self.tree.schema.target)
         return f"class {_show(label)}"
 
     def edge(self, visit: _Visit, route: _Route) -> list[str]:
@@ -6887,11 +6886,11 @@ class _RateStyle(_Style):
                 (f"highest {self.figure(high)}", self.shade(high))]
 
     def paint(self, box: _Box, node: Node, is_leaf: bool) -> None:
-        share = self.tree.mass(node) / self.tree.mass(self.tree.root)
+        share = node.outcome.mass / self.tree.root.outcome.mass
         box.thickness = 1 + 9 * share
         box.details = [f"{_percent(share)} of rows"]
         if is_leaf:
-            box.details[0] += f" ({_n_rows(node):,})"
+            box.details[0] += f" ({node.outcome.n_rows:,})"
             box.fill = self.shade(self.level(node))
             box.stroke = _tint(_HOT, 0.3 + 0.7 * self.heat(self.level(node)))
         else:
@@ -6916,12 +6915,12 @@ class _AmountStyle(_RateStyle):
 
     def sd(self, node: Node) -> str:
         """Return ", sd 5,994", unless there is one row."""
-        if _n_rows(node) == 1:
+        if node.outcome.n_rows == 1:
             return ""
         return f", sd {self.figure(cast(_Spread, node.outcome).sd)}"
 
     def heading(self, node: Node, most: int = 12) -> str:
-        rows = _plural(_n_rows(node), "row")
+        rows = _plural(node.outcome.n_rows, "row")
         return f"{rows}, {self.title(node)}{self.sd(node)}"
 
     def prediction(self, node: Node) -> str:
@@ -6931,16 +6930,16 @@ class _AmountStyle(_RateStyle):
         return f"mean {self.figure(leaf.label)}"
 
     def verdict(self, node: Node) -> str:
-        return f"{self.title(node)} ({_n_rows(node)}{self.sd(node)})"
+        return f"{self.title(node)} ({node.outcome.n_rows}{self.sd(node)})"
 
     def support(self, node: Node) -> str:
-        return _plural(_n_rows(node), "row") + self.sd(node)
+        return _plural(node.outcome.n_rows, "row") + self.sd(node)
 
     def fit(self, leaves: list[Node]) -> str:
         root = self.tree.root
         left = math.fsum(leaf.outcome.errors for leaf in leaves)
         return (f"R² {_r_squared(left, root.outcome.errors):.1%} on "
-                f"{_plural(_n_rows(root), 'training row')}")
+                f"{_plural(root.outcome.n_rows, 'training row')}")
 
     def segments(self, leaves: list[Node]) -> tuple[list[list[str]], str]:
         table, key = super().segments(leaves)
@@ -6954,7 +6953,7 @@ def _r_squared(errors: float, about_mean: float) -> float:
     return 1 - errors / about_mean if about_mean else float(not errors)
 
 
-def _style(tree: Tree) -> _Style:
+def _style(tree: _Model) -> _Style:
     """Return the style that suits a tree."""
     if tree.schema.is_for_amounts:
         return _AmountStyle(tree)
@@ -6987,7 +6986,7 @@ def _folded_text(node: Node) -> str:
     return f"... {_leaf_counts(node)[node]} leaves"
 
 
-def _summary(tree: Tree) -> str:
+def _summary(tree: _Model) -> str:
     """Return a line on the tree's size, and how well it fits."""
     leaves = _leaves(tree.root)
     return (f"{_plural(len(leaves), 'leaf', 'leaves')}, depth {tree.depth}, "
@@ -6997,7 +6996,7 @@ def _summary(tree: Tree) -> str:
 _MOST_INDENTS = 5 * 10**7
 
 
-def _drawn_root(tree: Tree, view: _View) -> Node:
+def _drawn_root(tree: _Model, view: _View) -> Node:
     """Return the root to draw, unless the drawing would be nearly all margin."""
     root = _shown_root(tree, view)
     n_levels = None if view.show_depth is None else view.show_depth + 1
@@ -7008,10 +7007,10 @@ def _drawn_root(tree: Tree, view: _View) -> Node:
     return root
 
 
-def _text(tree: Tree, view: _View) -> str:
+def _text(tree: _Model, view: _View) -> str:
     """Draw the tree in lines of text."""
     style = _style(tree)
-    lines = [f"{_show(tree.target)}: {style.heading(tree.root)}"]
+    lines = [f"{_show(tree.schema.target)}: {style.heading(tree.root)}"]
     indents = [""]
     for visit in _walk(_drawn_root(tree, view), view.show_depth):
         node, parent, _, depth = visit
@@ -7049,13 +7048,13 @@ def _as_dict(root: Node) -> Any:
         node, parent, key, depth = visit
         if node.branches:
             branches_of[node] = {}
-            entry = {node.column: branches_of[node]}
+            entry = {node.test.column: branches_of[node]}
         else:
             entry = node.label
         if not depth:
             nested = entry
         elif isinstance(parent.test, AtMost):
-            branches_of[parent][f"{key} {_show(parent.threshold)}"] = entry
+            branches_of[parent][f"{key} {_show(parent.test.threshold)}"] = entry
         else:
             branches_of[parent][_branch_value(visit)] = entry
     return nested
@@ -7064,7 +7063,7 @@ def _as_dict(root: Node) -> Any:
 _DEEPEST_LITERAL = 90  # near the most that Python parses
 
 
-def _dict_text(tree: Tree, view: _View) -> str:
+def _dict_text(tree: _Model, view: _View) -> str:
     """Write the nested dict."""
     _require(tree.depth <= _DEEPEST_LITERAL,
              "Python cannot read a dict literal for a tree {depth} deep; use "
@@ -7075,7 +7074,7 @@ def _dict_text(tree: Tree, view: _View) -> str:
 _MOST_EMPTY_BRANCHES = 10**6
 
 
-def _with_empty_branches(tree: Tree) -> Node:
+def _with_empty_branches(tree: _Model) -> Node:
     """Copy the tree, adding a leaf for each category that a node lacks."""
     nodes = _bottom_up(tree.root)
     keys: dict[Node, Collection[Key]] = {node: node.branches for node in nodes}
@@ -7096,46 +7095,46 @@ def _with_empty_branches(tree: Tree) -> Node:
             if key in node.branches:
                 copy.branches[key] = copies[node.branches[key]]
             else:
-                copy.branches[key] = Node(Tally({node.label: 0}))
+                copy.branches[key] = Node(_Classes({node.label: 0}))
     return copies[tree.root]
 
 
-def _shown_root(tree: Tree, view: _View) -> Node:
+def _shown_root(tree: _Model, view: _View) -> Node:
     """Return the root of the tree that is to be shown."""
     return _with_empty_branches(tree) if view.empty_branches else tree.root
 
 
-def _as_array(tree: Tree) -> list[list[Any]]:
+def _as_array(tree: _Model) -> list[list[Any]]:
     """List the nodes in the order that they are printed."""
     places: dict[Node, int] = {}
     rows = []
     for visit in _walk(_with_empty_branches(tree)):
         node, parent, _, depth = visit
         places[node] = len(places)
-        title = node.column if node.branches else node.label
+        title = node.test.column if node.branches else node.label
         row: list[Any] = [places[parent], title, [], []]
         if depth:
             row[2] = _branch_value(visit)
         if depth and isinstance(parent.test, AtMost):
             kind = tree.schema.kinds[parent.test.column]
-            row[3] = kind.written(parent.threshold)
+            row[3] = kind.written(parent.test.threshold)
         rows.append(row)
     return rows
 
 
-def _array_text(tree: Tree, view: _View) -> str:
+def _array_text(tree: _Model, view: _View) -> str:
     """Write the array, a node to a line."""
     return "[" + ",\n ".join(map(repr, _as_array(tree))) + "]"
 
 
-def _rules(tree: Tree, view: _View) -> str:
+def _rules(tree: _Model, view: _View) -> str:
     """Write a rule for each leaf, then the fallbacks, most specific first."""
     style = _style(tree)
     rules, fallbacks = [], []
     fallback_at = {tree.root: tree.root.label}
     unspoken_missing = False
     for (node, parent, _, depth), route in _routes(tree.root):
-        conclusion = f"{_show(tree.target)} = {style.prediction(node)}"
+        conclusion = f"{_show(tree.schema.target)} = {style.prediction(node)}"
         fallback_at[node] = fallback_at[parent]
         if node.test is None:
             premise = f"if {_route_text(route)} then" if depth else "always"
@@ -7150,14 +7149,14 @@ def _rules(tree: Tree, view: _View) -> str:
     if tree.root.branches:
         rules += reversed(fallbacks)
         rules.append(
-            f"otherwise {_show(tree.target)} = {style.prediction(tree.root)}")
+            f"otherwise {_show(tree.schema.target)} = {style.prediction(tree.root)}")
     if unspoken_missing:
         rules.append("Where no rule mentions it, a missing number takes the "
                      "side with more rows.")
     return "\n".join(rules)
 
 
-def _segments(tree: Tree, view: _View) -> str:
+def _segments(tree: _Model, view: _View) -> str:
     """List the leaves, with the highest rate first."""
     leaves = list(tree.leaf_numbers())
     style = _style(tree)
@@ -7170,13 +7169,13 @@ def _segments(tree: Tree, view: _View) -> str:
     lines = _aligned([[n, *row] for n, row in zip(numbers, table)], ())
     texts = ["rule", *(rules[leaf] for leaf in leaves)]
     lines = [f"{line}  {text}" for line, text in zip(lines, texts)]
-    heading = f"{_show(tree.target)}: {style.heading(tree.root)}"
+    heading = f"{_show(tree.schema.target)}: {style.heading(tree.root)}"
     return "\n".join([heading, "", *lines, "", key]).rstrip()
 
 
-def _importance_text(tree: Tree) -> str:
+def _importance_text(tree: _Model) -> str:
     """Rank the columns, with bars."""
-    shares = tree.importances
+    shares = tree.importances()
     longest = max(shares.values(), default=0) or 1
     table = [
         [_show(name), f"{share:.1%}", "█" * math.ceil(30 * share / longest)]
@@ -7222,10 +7221,10 @@ class _Working:
         self.is_full = len(self.training) <= _TEXTBOOK_ROWS
         self.chooser = _Chooser(self.training.features, self.options)
         self.impurity = _impurity(self.options.criterion)
-        self.search = task.small_search()
+        self.search = _small_search(task)
         root = _grown(task, self.search)
         self.routes = {v.node: route for v, route in _routes(root, show_depth)}
-        self.tree, self.decisions = _pruned(task, root)
+        self.tree, self.decisions = _pruned(task, root, {})
         self.cut = {decision.node for decision in chain(*self.decisions.values())
                     if decision.is_cut}
         self.steps = list(self._steps(show_depth))
@@ -7241,7 +7240,7 @@ class _Working:
             work = _Work(node, rows.outcome, self.routes[node])
             work.plan = self.search.plans[node] if self.search else None
             if plain:
-                work.row_numbers = [row.number + 1 for row in plain.examples]
+                work.row_numbers = [row[_NUMBER] + 1 for row in plain.rows]
             if not node.test:
                 work.why_leaf = self._why_leaf(node, rows, depth)
             elif depth == show_depth:
@@ -7255,7 +7254,7 @@ class _Working:
             yield work
 
     def _score(self, work: _Work, chosen: Test, rows: Any,
-               plain: PlainRows | None) -> None:
+               plain: GeneralRows | None) -> None:
         """Score each column, and work the tests that are to be shown."""
         work.scores = (self.search or self.chooser).scores(rows)
         tests = [score.split.test for score in work.scores] if plain else []
@@ -7263,7 +7262,8 @@ class _Working:
                        for test in dict.fromkeys([chosen, *tests])]
         if plain and not self.search:
             for column in self.training.features:
-                trials = [self._trial(plain, test) for test in plain.tests(column)]
+                trials = [self._trial(plain, test)
+                          for test in plain.possible_tests(column)]
                 if len(trials) > 1:
                     work.tried.append(trials)
 
@@ -7308,7 +7308,7 @@ def _test_text(test: Test) -> str:
     """Name a test by its column, or by its first branch if it has two."""
     if isinstance(test, ByValue):
         return _show(test.column)
-    return str(test.describe("<="))
+    return str(_condition(test, "<="))
 
 
 def _spans(numbers: list[int]) -> str:
@@ -7445,7 +7445,6 @@ class _WorkingText:
     def look_ahead(self, node: Node, plan: _Plan, greedy: Test | None,
                    cost: float) -> Iterator[str]:
         """Say what a small tree's test was preferred to."""
-        assert node.test
         other = _test_text(greedy) if greedy else "a leaf"
         yield (f"looking ahead chose {_test_text(node.test)}: its subtree costs "
                f"{plan.cost:.1f} bits, against {cost:.1f} with {other}")
@@ -7491,7 +7490,7 @@ class _WorkingText:
             remark = ""
             if trial.test == best.test:
                 remark = "← best"
-            elif min(map(_n_rows, map(Node, trial.parts.values()))) < (
+            elif min(part.n_rows for part in trial.parts.values()) < (
                     self.options.min_leaf):
                 remark = "too few rows"
             elif abs(trial.gain - best.gain) <= TIE * before:
@@ -7508,7 +7507,7 @@ class _WorkingText:
         whole = _size_text(outcome.size)
         for key, part in trial.parts.items():
             own = _figure(self.impurity(part))
-            table.append([str(trial.test.describe(key)), self.describe(part), own])
+            table.append([str(_condition(trial.test, key)), self.describe(part), own])
             terms.append(f"{_size_text(part.size)}/{whole} × {own}")
         before = self.impurity(outcome)
         after = _figure(abs(before - trial.gain))
@@ -7561,10 +7560,10 @@ def _decision_list(node: Node, leaves: dict[Node, int]
         branches = node.branches
         largest = max(reversed(branches), key=lambda k: leaves[branches[k]])
         may_stop = isinstance(node.test, ByValue)
+        own = {key: (_condition(node.test, key), branches[key]) for key in branches}
         if may_stop and leaves[branches[largest]] <= _FEW_LEAVES:
-            return clauses + node.conditions(), node
-        clauses += [(condition, child) for condition, child in node.conditions()
-                    if child is not branches[largest]]
+            return [*clauses, *own.values()], node
+        clauses += [own[key] for key in own if key != largest]
         if may_stop:
             other = _OneOf(node.test.column, (largest,), negated=True)
             clauses.append((other, Node(node.outcome)))
@@ -7572,7 +7571,17 @@ def _decision_list(node: Node, leaves: dict[Node, int]
     return clauses, node
 
 
-def _check_literals(tree: Tree) -> None:
+def _in_words(condition: _Condition, kind: _Kind) -> _Condition:
+    """Turn a bound on ordered words into a list of them, for code to test."""
+    if not isinstance(kind, _Ordered) or isinstance(condition, _OneOf):
+        return condition
+    sign, bound = condition.comparison()
+    words = kind.words[bound + 1:] if sign == ">" else kind.words[:bound + 1]
+    missing = (None,) if condition.takes_missing else ()
+    return _OneOf(condition.column, (*words, *missing))
+
+
+def _check_literals(tree: _Model) -> None:
     """Refuse a tree with a value that JSON, Python and SQL cannot all hold."""
     for kind in tree.schema.kinds.values():
         for value in kind.categories:
@@ -7584,7 +7593,7 @@ def _check_literals(tree: Tree) -> None:
                      "before learning", value=value)
 
 
-def _answers(tree: Tree, view: _View) -> Callable[[Node], Value]:
+def _answers(tree: _Model, view: _View) -> Callable[[Node], Value]:
     """Return what exported code gives for a row that stops at a node."""
     _require(not (view.proba and view.leaf),
              "code gives one answer, so choose {proba!s} or {leaf!s}")
@@ -7777,7 +7786,7 @@ def _python_test(condition: _Condition) -> str:
     return f"{cell} {'!=' if negated else '=='} {_python_literal(values[0])}"
 
 
-def _python(tree: Tree, view: _View) -> str:
+def _python(tree: _Model, view: _View) -> str:
     """Write a module with a function predict(row)."""
     _check_literals(tree)
     leaves, answer = _leaf_counts(tree.root), _answers(tree, view)
@@ -7786,11 +7795,11 @@ def _python(tree: Tree, view: _View) -> str:
         clauses, last = _decision_list(node, leaves)
         for condition, child in clauses:
             kind = tree.schema.kinds[condition.column]
-            yield f"{indent}if {_python_test(kind.exported(condition))}:"
+            yield f"{indent}if {_python_test(_in_words(condition, kind))}:"
             yield from block(child, indent + "    ")
         yield f"{indent}return {_python_literal(answer(last))}"
 
-    target = _show(tree.target)
+    target = _show(tree.schema.target)
     if view.leaf:
         target = f"the leaf's number in the tree for {target}"
     elif view.proba:
@@ -7873,7 +7882,7 @@ class _Sql:
 
     REMARK = "/* NULL where this would be misread; id3's --dialect fixes that */"
 
-    def __init__(self, tree: Tree, view: _View, dialect: _Dialect) -> None:
+    def __init__(self, tree: _Model, view: _View, dialect: _Dialect) -> None:
         self.tree = tree
         self.dialect = dialect
         self.kinds = {n: tree.schema.kinds[n] for n in tree.schema.tested}
@@ -7952,7 +7961,7 @@ class _Sql:
     def test(self, condition: _Condition) -> str:
         """Write a condition, which must also be right for NULL."""
         kind, value = self.kinds[condition.column], self.value(condition.column)
-        condition = self.tree.schema.kinds[condition.column].exported(condition)
+        condition = _in_words(condition, self.tree.schema.kinds[condition.column])
         if isinstance(condition, _Range):
             parts = [f"{value} {self.comparison(*condition.comparison())}"]
             takes_null = condition.takes_missing
@@ -8207,7 +8216,7 @@ def _sql_without(number: str, markers: Iterable[float]) -> str:
     return number
 
 
-def _sql(tree: Tree, view: _View) -> str:
+def _sql(tree: _Model, view: _View) -> str:
     """Write one CASE expression."""
     _check_literals(tree)
     if view.dialect is None:
@@ -8259,7 +8268,7 @@ def _wrapped(text: str, cells: int = 24, most_lines: int = 4) -> list[str]:
     return lines
 
 
-def _boxes(tree: Tree, view: _View) -> list[_Box]:
+def _boxes(tree: _Model, view: _View) -> list[_Box]:
     """Make a box for each node that is shown, the root first."""
     style = _style(tree)
     boxes: dict[Node, _Box] = {}
@@ -8269,7 +8278,7 @@ def _boxes(tree: Tree, view: _View) -> list[_Box]:
             boxes[node] = _empty_box(boxes[parent], visit, style)
             continue
         is_leaf = not node.branches or depth == view.show_depth
-        title = style.title(node) if is_leaf else _show(node.column)
+        title = style.title(node) if is_leaf else _show(node.test.column)
         edge, rows = [], "All rows"
         if depth:
             edge = style.edge(visit, route)
@@ -8301,7 +8310,7 @@ def _dot_label(lines: list[str]) -> str:
     return '"' + "\\n".join(line.translate(escapes) for line in lines) + '"'
 
 
-def _dot(tree: Tree, view: _View) -> str:
+def _dot(tree: _Model, view: _View) -> str:
     """Write the picture for Graphviz."""
     names = {box: f"n{n}" for n, box in enumerate(_boxes(tree, view))}
     lines = [
@@ -8327,7 +8336,7 @@ def _mermaid_label(lines: list[str]) -> str:
     return '"' + "<br>".join(coded) + '"'
 
 
-def _mermaid(tree: Tree, view: _View) -> str:
+def _mermaid(tree: _Model, view: _View) -> str:
     """Write the picture for Mermaid."""
     names = {box: f"n{n}" for n, box in enumerate(_boxes(tree, view))}
     lines, filled = ["flowchart TD"], defaultdict(list)
@@ -8511,9 +8520,9 @@ def _svg_box(box: _Box) -> str:
     return "".join([*parts, details, "</g>"])
 
 
-def _svg_legend(tree: Tree, width: float) -> tuple[list[str], float, float]:
+def _svg_legend(tree: _Model, width: float) -> tuple[list[str], float, float]:
     """Return the legend, in rows that fit a width if they can, and its size."""
-    heading = _wrapped(_show(tree.target), 40, 1)
+    heading = _wrapped(_show(tree.schema.target), 40, 1)
     flush_left = ' text-anchor="start"'
     parts = [_svg_lines(heading, 0, 0, flush_left + ' font-weight="bold"')]
     x = right = 1.1 * _pixels(heading) + _GAP
@@ -8530,7 +8539,7 @@ def _svg_legend(tree: Tree, width: float) -> tuple[list[str], float, float]:
     return parts, right, y + _LINE
 
 
-def _svg(tree: Tree, view: _View) -> str:
+def _svg(tree: _Model, view: _View) -> str:
     """Draw the picture. A wide one grows sideways, if that is narrower."""
     boxes = _boxes(tree, view)
     for box in boxes:
@@ -8551,7 +8560,7 @@ def _svg(tree: Tree, view: _View) -> str:
         f'height="{height}" viewBox="0 0 {width} {height}" '
         'font-family="Helvetica, Arial, sans-serif" '
         f'font-size="{_FONT_SIZE}" text-anchor="middle" fill="{_INK}">',
-        f"<title>Decision tree for {_xml(_show(tree.target))}</title>",
+        f"<title>Decision tree for {_xml(_show(tree.schema.target))}</title>",
         f'<path d="M0 0H{width}V{height}H0z" fill="{_WHITE}"/>',
         f'<g transform="translate({_MARGIN} {_MARGIN})">', *legend, "</g>",
         f'<g transform="translate({left:.1f} {bottom + 2 * _MARGIN})">',
@@ -8568,7 +8577,7 @@ _KINDS = {kind.name: kind for kind in
 _Record = dict[str, Any]
 
 
-def _record(tree: Tree) -> _Record:
+def _record(tree: _Model) -> _Record:
     """Return the model as flat lists and dicts, with the nodes in preorder."""
     places = {visit.node: n for n, visit in enumerate(_walk(tree.root))}
     schema = tree.schema
@@ -8578,7 +8587,7 @@ def _record(tree: Tree) -> _Record:
         "target": schema.target,
         "criterion": tree.criterion,
         "positive": tree.positive,
-        "prices": list(tree.prices.items()),
+        "prices": list(getattr(tree.root.outcome, "prices", {}).items()),
         "weighed_by": schema.weighed_by,
         "columns": schema.columns,
         "features": list(schema.features.items()),
@@ -8651,18 +8660,19 @@ def _upgraded(record: _Record) -> _Record:
             "prices": [], "weighed_by": {}}
 
 
-def _from_record(record: _Record) -> Tree:
+def _model_from(record: _Record) -> _Model:
     """Rebuild a tree, checking all that prediction and the exports rely on."""
     schema = _schema_from(record)
     criteria = [_FOR_AMOUNTS] if schema.is_for_amounts else _CRITERIA
     _require(record["criterion"] in criteria, "its criterion is unknown")
     classes = set(schema.kinds[schema.target].categories) - {None}
+    prices = {label: _positive(price) for label, price in record["prices"]}
     unclaimed: dict[int, Node] = {}
     for place, entry in reversed(list(enumerate(record["nodes"]))):
         if schema.is_for_amounts:
             node = Node(_spread_from(entry))
         else:
-            node = Node(_tally_from(entry, classes))
+            node = Node(_tally_from(entry, classes, prices))
         if "column" in entry:
             node.test, keys = _test_from(entry, schema)
             # A child comes later and is taken once, so there is no cycle.
@@ -8671,11 +8681,9 @@ def _from_record(record: _Record) -> Tree:
             _check_children(node, children)
         unclaimed[place] = node
     _require(list(unclaimed) == [0], "its nodes do not form one tree")
-    prices = {label: _positive(price) for label, price in record["prices"]}
     _require(record["positive"] is None or record["positive"] in classes,
              "its positive class is unknown")
-    return Tree(unclaimed[0], schema, record["criterion"], prices,
-                record["positive"])
+    return _Model(unclaimed[0], schema, record["criterion"], record["positive"])
 
 
 def _positive(number: float) -> float:
@@ -8711,16 +8719,17 @@ def _tuples(value: Any) -> Any:
     return tuple(map(_tuples, value)) if isinstance(value, list) else value
 
 
-def _tally_from(entry: _Record, classes: set[Label]) -> Tally:
+def _tally_from(entry: _Record, classes: set[Label],
+                prices: dict[Label, float]) -> _Classes:
     """Rebuild what a node's rows came to."""
-    tally = Tally(map(tuple, entry["counts"]))
+    tally = _Classes(map(tuple, entry["counts"]))
     _require(tally and tally.keys() <= classes
              and all(type(n) is int and n > 0 for n in tally.values())
              and tally.size < 2**80, "a count is wrong")
     if "weights" not in entry:
         return tally
     weights = map(_positive, entry["weights"])
-    return _Weighed({label: next(weights, 1.0) for label in tally}, tally)
+    return _Weighed({label: next(weights, 1.0) for label in tally}, tally, prices)
 
 
 def _spread_from(entry: _Record) -> _Spread:
@@ -8758,9 +8767,9 @@ def _check_children(node: Node, children: list[Node]) -> None:
     """Refuse children that are not the parts of their parent."""
     totals: Counter[Label] = Counter()
     for child in children:
-        totals.update(child.counts)
-    _require(1 < len(node.branches) == len(children) and totals == node.counts
-             and _n_rows(node) == sum(map(_n_rows, children)),
+        totals.update(child.outcome.counts)
+    _require(1 < len(node.branches) == len(children) and totals == node.outcome.counts
+             and node.outcome.n_rows == sum(child.outcome.n_rows for child in children),
              "its counts do not add up")
 
 
@@ -8771,7 +8780,7 @@ def _checksum(record: _Record) -> int:
     return crc32(json.dumps(record, sort_keys=True, allow_nan=False).encode())
 
 
-def _json(tree: Tree, view: _View) -> str:
+def _json(tree: _Model, view: _View) -> str:
     """Write the model, with a line for each kind and each node."""
     import json
     _check_literals(tree)
@@ -8794,7 +8803,7 @@ def _json(tree: Tree, view: _View) -> str:
 class _Format(NamedTuple):
     """A way to write a tree."""
 
-    write: Callable[[Tree, _View], str]
+    write: Callable[[_Model, _View], str]
     extensions: str
     takes: tuple[str, ...] = ()  # the options of _View that apply
 
@@ -8901,7 +8910,7 @@ class _Router:
     numbers clearly under `low` or over `high`, and categories in `left`.
     """
 
-    def __init__(self, tree: Tree, keys: Mapping[str, Any],
+    def __init__(self, tree: _Model, keys: Mapping[str, Any],
                  are_read: bool = False) -> None:
         self.kinds = tree.schema.kinds
         self.are_read = are_read  # the rows hold values, not cells
@@ -8932,7 +8941,6 @@ class _Router:
     def _next(self, node: Node, cell: Cell) -> _Step:
         """Read a cell, and take its branch. If there is none, stop here."""
         test = node.test
-        assert test
         if not self.are_read:
             cell = self.kinds[test.column].read_given(cell, test.column)
         child = node.branches.get(test.branch(cell))
@@ -8987,35 +8995,14 @@ class _Known(NamedTuple):
 
 
 @dataclass(eq=False, repr=False)
-class Tree:
-    """A decision tree, from `learn` or `load`.
-
-    `root` is its first Node, and `notes` says what was decided on the way.
-    """
+class _Model:
+    """A root, and how to read the rows that are taken down from it."""
 
     root: Node
     schema: _Schema
     criterion: str
-    prices: dict[Label, float] = field(default_factory=dict)  # of mistakes
     positive: Label = None  # the class whose rate is shown
-    notes: list[str] = field(default_factory=list)
-    task: _Task | None = None  # what it was learned from, to explain it by
     _routers: dict[Any, _Router] = field(default_factory=dict, init=False)
-
-    @property
-    def target(self) -> str:
-        """The name of the class column."""
-        return self.schema.target
-
-    @property
-    def features(self) -> dict[str, str]:
-        """The kind of each column that the learner was offered."""
-        return self.schema.features
-
-    @property
-    def class_counts(self) -> dict[Label, float]:
-        """The training rows of each class, commonest first."""
-        return self.root.counts
 
     @property
     def n_leaves(self) -> int:
@@ -9027,11 +9014,10 @@ class Tree:
         """The most tests on any path."""
         return sum(1 for _ in _levels(self.root)) - 1
 
-    @property
     def importances(self) -> dict[str, float]:
-        """Each feature's share of the tree's total gain, largest first."""
+        """Return each feature's share of the tree's total gain, largest first."""
         impurity = _impurity(self.criterion)
-        gains = dict.fromkeys(self.features, 0.0)
+        gains = dict.fromkeys(self.schema.features, 0.0)
         for node in _bottom_up(self.root):
             if node.test:
                 parts = [child.outcome for child in node.branches.values()]
@@ -9041,102 +9027,7 @@ class Tree:
         ranked = sorted(gains, key=lambda name: -round(gains[name] / total, 9))
         return {name: gains[name] / total for name in ranked}
 
-    def predict(self, rows: Any) -> list[Label]:
-        """Return the class of each row.
-
-        Columns are matched by name. Rows without names have the training
-        table's columns, with or without the class, or only the features.
-        """
-        return [stop.label for stop in self.stops(rows)]
-
-    def predict_proba(self, rows: Any) -> list[dict[Label, float]]:
-        """Return each class's share of the training rows where a row stops."""
-        self.need_classes("predict_proba")
-        stops = self.stops(rows)
-        shares = {stop: self.shares(stop) for stop in set(stops)}
-        return [shares[stop].copy() for stop in stops]
-
-    def apply(self, rows: Any) -> list[int | None]:
-        """Return each row's leaf, numbered as in the segments format.
-
-        It is None for a row that met a value with no branch.
-        """
-        numbers = self.leaf_numbers()
-        return [numbers.get(stop) for stop in self.stops(rows)]
-
-    def why(self, row: Any) -> list[str]:
-        """Return the conditions that one row meets on its way down."""
-        is_table = hasattr(row, "columns")
-        table = _as_table(row if is_table else [row], self.schema)
-        _require(len(table) == 1, "why takes one row, not {n}", n=len(table))
-        return next(self.reasons(self.route(table, {})))
-
-    def explain(self, show_depth: int | None = None) -> str:
-        """Return the working at each node."""
-        if self.task is None:
-            raise Error("a loaded, pickled or copied tree has no training "
-                        "rows to explain; learn it again")
-        _View(show_depth).check()
-        return str(_WorkingText(_Working(self.task, show_depth)))
-
-    def export(self, format: str = "text", show_depth: int | None = None,
-               *, positive: Label = None, **options: Any) -> str:
-        """Return the tree as text, a picture, code or a saved model.
-
-        format      text, dict, array, rules, segments, svg, dot, mermaid,
-                    python, sql or json
-        show_depth  fold the text and the pictures below this depth
-        empty_branches
-                    show a leaf for each value that a node lacks
-        dialect     the engine that SQL is for: sqlite, postgres, mysql,
-                    sqlserver, spark or bigquery
-        positive    the class to show the rate of
-        proba       have Python or SQL give that rate, not the class
-        leaf        have them give the leaf's number
-        """
-        view = _checked_view(format, {"show_depth": show_depth, **options})
-        tree = self if positive is None else self.with_positive(positive)
-        return _FORMATS[format].write(tree, view)
-
-    def to_dict(self, empty_branches: bool = False) -> Any:
-        """Return nested dicts, {column: {value: subtree or class}}."""
-        return _as_dict(_shown_root(self, _View(empty_branches=empty_branches)))
-
-    def to_array(self) -> list[list[Any]]:
-        """Return [parent, column or class, value, threshold] for each node."""
-        return _as_array(self)
-
-    def save(self, path: _Path, **options: Any) -> None:
-        """Write the model, or the export that the extension names."""
-        if _extension(path) in _NOT_FOR_TREES:
-            raise Error(f"cannot write {path}: save a model as .json, or a "
-                        "picture as .svg")
-        _write_text(path, self.export(_format_of(path) or "json", **options))
-
-    def __str__(self) -> str:
-        return self.export()
-
-    def __repr__(self) -> str:
-        return f"<Tree for {_show(self.target)}: {_summary(self)}>"
-
-    def _repr_svg_(self) -> str:
-        """Show a notebook as many levels as fit in about sixty boxes."""
-        widths = list(map(len, _levels(self.root)))
-        n_levels = sum(n <= 60 for n in accumulate(widths))
-        if n_levels == 1 and sum(widths[1:2]) <= 200:
-            n_levels = 2
-        return self.export("svg", n_levels - 1)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Tree) and _record(self) == _record(other)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Pickle and copy flat, at any depth, without the training rows."""
-        return _from_record, (_record(self),), {"notes": self.notes}
-
-    # What follows serves the rest of this file.
-
-    @property
+    @cached_property
     def class_of_interest(self) -> Label:
         """The class whose rate ranks the leaves: if not named, the rarer."""
         classes = self.root.outcome.counts
@@ -9148,42 +9039,24 @@ class Tree:
         """Refuse what makes no sense for amounts."""
         _require(not self.schema.is_for_amounts,
                  wanted + " needs classes, but {name} is an amount",
-                 name=_show(self.target))
+                 name=_show(self.schema.target))
 
-    def loss(self, node: Node, truth: Label) -> float:
-        """Return what it costs to give a node's prediction for a row."""
-        if isinstance(node.outcome, _Spread):
-            return float(truth - node.label) ** 2
-        return self.prices.get(truth, 1) if truth != node.label else 0
-
-    def with_positive(self, given: Any) -> Tree:
-        """Return the same tree, showing the rate of a class."""
+    def with_positive(self, given: Any) -> _Model:
+        """Return the same tree, showing the rate of a class if one is given."""
+        if given is None:
+            return self
         self.need_classes("{positive!s}")
-        kind = self.schema.kinds[self.target]
+        kind = self.schema.kinds[self.schema.target]
         return replace(self, positive=_find_class(given, kind))
-
-    def masses(self, node: Node) -> Mapping[Label, float]:
-        """Return each class's rows at a node, weighted but not priced."""
-        if isinstance(node.outcome, _Spread):
-            return {None: node.outcome.size}
-        if not self.prices:
-            return node.outcome
-        return {c: n / self.prices.get(c, 1) for c, n in node.outcome.items()}
-
-    def mass(self, node: Node) -> float:
-        """Return all the rows at a node, weighted but not priced."""
-        return sum(self.masses(node).values())
 
     def shares(self, node: Node) -> dict[Label, float]:
         """Return each class's share of a node's training rows."""
-        masses, total = self.masses(node), self.mass(node)
-        return {c: masses.get(c, 0) / total for c in self.root.outcome.counts}
+        return {label: node.outcome.level(label) for label in self.root.outcome}
 
     def level(self, node: Node) -> float:
         """Return a node's mean, or its rate of the class of interest."""
-        if isinstance(node.outcome, _Spread):
-            return node.outcome.prediction
-        return self.masses(node).get(self.class_of_interest, 0) / self.mass(node)
+        outcome: Outcome = node.outcome
+        return outcome.level(self.class_of_interest)
 
     def leaf_numbers(self) -> dict[Node, int]:
         """Number the leaves from 1: by rate, then in the order printed."""
@@ -9248,13 +9121,14 @@ class Tree:
     def known(self, table: Table, notes: _Notes) -> _Known:
         """Route the rows of a table that have a class."""
         _require(len(table), "{source} has no rows", source=table.source)
-        labels = self.schema.values(table, self.target, notes)
-        kept = _rows_with_class(table, self.target, labels, notes)
+        notes.update(zip(table.notes, table.notes))
+        labels = self.schema.values(table, self.schema.target, notes)
+        kept = _rows_with_class(table, self.schema.target, labels, notes)
         if len(kept) < len(labels):
             table = table.take(kept)
         table, numbers = _weighed(table, self.schema.weights_in(table))
         if len(table) < len(labels):
-            labels = self.schema.values(table, self.target, notes)
+            labels = self.schema.values(table, self.schema.target, notes)
         if not self.schema.is_for_amounts:
             self._check_known_classes(table, labels, notes)
         masses = _masses(len(table), numbers.get("count"), numbers.get("weight"))
@@ -9263,7 +9137,7 @@ class Tree:
     def _check_known_classes(self, table: Table, labels: Sequence[Label],
                              notes: _Notes) -> None:
         """Note classes that are new to the tree; refuse a file of only such."""
-        classes = self.root.counts
+        classes = self.root.outcome.counts
         if unknown := [c for c in dict.fromkeys(labels) if c not in classes]:
             message = (f"{table.source} has classes that the tree never "
                        f"learned: {_listed(unknown, 5)}. The tree's are "
@@ -9307,12 +9181,176 @@ class Tree:
                     text = f"{_show(name)} is missing"
                 reasons.append(text)
             if stop.test:
-                met = stop.test.describe(row[places[stop.test.column]])
+                met = _condition(stop.test, row[places[stop.test.column]])
                 reasons.append(f"{met} (no branch for that)")
             yield reasons
 
 
 _NOT_FOR_TREES = (".csv", ".tsv", ".xlsx", ".png", ".jpg", ".pdf")
+
+
+# --- Tree ---
+
+
+class _PublicNode(Node):
+    """A node as a program sees it, below Tree.root.
+
+    counts     its training rows of each class
+    column     the column that it tests
+    threshold  what that is compared with; the branches are then "<=" and ">"
+    missing    the side of the threshold that a missing number takes
+    """
+
+    def __init__(self, node: Node, branches: dict[Key, Node]) -> None:
+        super().__init__(node.outcome, node.test, branches)
+        self.counts = dict(node.outcome.counts)
+        self.column = getattr(node.test, "column", None)
+        self.threshold = getattr(node.test, "threshold", None)
+        self.missing = getattr(node.test, "missing", None)
+
+
+class Tree:
+    """A decision tree, from `learn` or `load`.
+
+    target        the name of the column that it predicts
+    features      the kind of each column that the learner was offered
+    class_counts  the training rows of each class, commonest first
+    positive      the class whose rate is shown
+    notes         what was decided on the way
+    """
+
+    def __init__(self, model: _Model, notes: Iterable[str] = (),
+                 task: _Task | None = None) -> None:
+        self._model = model
+        self._task = task  # what it was learned from, to explain it by
+        self.target = model.schema.target
+        self.features = model.schema.features
+        self.class_counts = dict(model.root.outcome.counts)
+        self.positive = model.positive
+        self.notes = list(notes)
+
+    @cached_property
+    def root(self) -> Any:
+        """The first node. See help(tree.root)."""
+        public: dict[Node, Node] = {}
+        for node in _bottom_up(self._model.root):
+            branches = {key: public[child] for key, child in node.branches.items()}
+            public[node] = _PublicNode(node, branches)
+        return public[self._model.root]
+
+    @property
+    def n_leaves(self) -> int:
+        """The number of leaves."""
+        return self._model.n_leaves
+
+    @property
+    def depth(self) -> int:
+        """The most tests on any path."""
+        return self._model.depth
+
+    @property
+    def importances(self) -> dict[str, float]:
+        """Each feature's share of the tree's total gain, largest first."""
+        return self._model.importances()
+
+    def predict(self, rows: Any) -> list[Label]:
+        """Return the class of each row.
+
+        Columns are matched by name. Rows without names have the training
+        table's columns, with or without the class, or only the features.
+        """
+        return [stop.label for stop in self._model.stops(rows)]
+
+    def predict_proba(self, rows: Any) -> list[dict[Label, float]]:
+        """Return each class's share of the training rows where a row stops."""
+        self._model.need_classes("predict_proba")
+        stops = self._model.stops(rows)
+        shares = {stop: self._model.shares(stop) for stop in set(stops)}
+        return [shares[stop].copy() for stop in stops]
+
+    def apply(self, rows: Any) -> list[int | None]:
+        """Return each row's leaf, numbered as in the segments format.
+
+        It is None for a row that met a value with no branch.
+        """
+        numbers = self._model.leaf_numbers()
+        return [numbers.get(stop) for stop in self._model.stops(rows)]
+
+    def why(self, row: Any) -> list[str]:
+        """Return the conditions that one row meets on its way down."""
+        is_table = hasattr(row, "columns")
+        table = _as_table(row if is_table else [row], self._model.schema)
+        _require(len(table) == 1, "why takes one row, not {n}", n=len(table))
+        return next(self._model.reasons(self._model.route(table, {})))
+
+    def explain(self, show_depth: int | None = None) -> str:
+        """Return the working at each node."""
+        if self._task is None:
+            raise Error("a loaded, pickled or copied tree has no training "
+                        "rows to explain; learn it again")
+        _View(show_depth).check()
+        return str(_WorkingText(_Working(self._task, show_depth)))
+
+    def export(self, format: str = "text", show_depth: int | None = None,
+               *, positive: Label = None, **options: Any) -> str:
+        """Return the tree as text, a picture, code or a saved model.
+
+        format      text, dict, array, rules, segments, svg, dot, mermaid,
+                    python, sql or json
+        show_depth  fold the text and the pictures below this depth
+        empty_branches
+                    show a leaf for each value that a node lacks
+        dialect     the engine that SQL is for: sqlite, postgres, mysql,
+                    sqlserver, spark or bigquery
+        positive    the class to show the rate of
+        proba       have Python or SQL give that rate, not the class
+        leaf        have them give the leaf's number
+        """
+        view = _checked_view(format, {"show_depth": show_depth, **options})
+        tree = self._model.with_positive(positive)
+        return _FORMATS[format].write(tree, view)
+
+    def to_dict(self, empty_branches: bool = False) -> Any:
+        """Return nested dicts, {column: {value: subtree or class}}."""
+        return _as_dict(_shown_root(self._model, _View(empty_branches=empty_branches)))
+
+    def to_array(self) -> list[list[Any]]:
+        """Return [parent, column or class, value, threshold] for each node."""
+        return _as_array(self._model)
+
+    def save(self, path: _Path, **options: Any) -> None:
+        """Write the model, or the export that the extension names."""
+        if _extension(path) in _NOT_FOR_TREES:
+            raise Error(f"cannot write {path}: save a model as .json, or a "
+                        "picture as .svg")
+        _write_text(path, self.export(_format_of(path) or "json", **options))
+
+    def __str__(self) -> str:
+        return self.export()
+
+    def __repr__(self) -> str:
+        return f"<Tree for {_show(self.target)}: {_summary(self._model)}>"
+
+    def _repr_svg_(self) -> str:
+        """Show a notebook as many levels as fit in about sixty boxes."""
+        widths = list(map(len, _levels(self._model.root)))
+        n_levels = sum(n <= 60 for n in accumulate(widths))
+        if n_levels == 1 and sum(widths[1:2]) <= 200:
+            n_levels = 2
+        return self.export("svg", n_levels - 1)
+
+    def __eq__(self, other: object) -> bool:
+        return (isinstance(other, Tree)
+                and _record(self._model) == _record(other._model))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle and copy flat, at any depth, without the training rows."""
+        return _from_record, (_record(self._model),), {"notes": self.notes}
+
+
+def _from_record(record: _Record) -> Tree:
+    """Rebuild a tree that was saved, pickled or copied."""
+    return Tree(_model_from(record))
 
 
 # --- The public functions ---
@@ -9372,7 +9410,7 @@ def learn(data: Any, target: str | int | None = None, *,
     classes that tie the commoner in training wins, then the first seen.
     """
     options["target"] = target
-    return _Task.of(data, names, prune_with, options).learn()
+    return _learn(_task(data, names, prune_with, options))
 
 
 def cross_validate(data: Any, folds: int = 10, *, seed: int = 0,
@@ -9382,7 +9420,7 @@ def cross_validate(data: Any, folds: int = 10, *, seed: int = 0,
 
     Return an Evaluation, or for amounts an AmountEvaluation.
     """
-    task = _Task.of(data, names, prune_with, options)
+    task = _task(data, names, prune_with, options)
     return _cross_validate(task, folds, seed)
 
 
@@ -9390,13 +9428,13 @@ def compare_sizes(data: Any, folds: int | None = None, *, seed: int = 0,
                   names: Sequence[str] | None = None, prune_with: Any = None,
                   **options: Any) -> Sizes:
     """Cross-validate trees of 1, 2, 3, 4, 6, 8, ... leaves, on ten folds."""
-    task = _Task.of(data, names, prune_with, options)
+    task = _task(data, names, prune_with, options)
     return _compare_sizes(task, folds, seed)
 
 
 def evaluate(tree: Tree, data: Any) -> Any:
     """Score a tree on data that has its target, as `cross_validate` does."""
-    return _evaluate(tree, _as_table(data, tree.schema))
+    return _evaluate(tree._model, _as_table(data, tree._model.schema))
 
 
 def load(path: _Path) -> Tree:
@@ -9438,95 +9476,97 @@ def _read_record(path: _Path, name: str) -> _Record:
     return record
 
 
-@dataclass
-class _Task:
+class _Task(NamedTuple):
     """All that it takes to learn a tree."""
 
     training: _Training
     options: _Options
     validation: Table | None  # rows to prune with
 
-    @classmethod
-    def of(cls, data: Any, names: Sequence[str] | None, prune_with: Any,
-           given: dict[str, Any], for_estimator: bool = False) -> _Task:
-        """Check the arguments of `learn`, and read the data."""
-        _check_keywords(given, [*_Choice.names(), *_Options.names(),
-                                *_Reading.names(), "names", "prune_with"])
-        options = _Options(**_Options.own(given)).settled()
-        reading = _Reading(**_Reading.own(given))
-        for name in _Reading.own(given).keys() - {"dates"}:
-            _require(isinstance(data, (str, os.PathLike)), "{" + name + "!s} is "
-                     "for reading a file; give it with a path, or to read_csv")
-        table = _as_table(data, reading=reading)
-        table = replace(table, dates=reading.dates or table.dates)
-        if names is not None and len(table):
-            table = table.renamed(list(map(str, names)))
-        training = _prepare(table, _Choice(**_Choice.own(given)), options.jobs,
-                            for_estimator)
-        if prune_with is not None:
-            prune_with = _as_table(prune_with, training.schema(), reading)
-        return cls.settled(training, options, prune_with)
 
-    @classmethod
-    def settled(cls, training: _Training, options: _Options,
-                validation: Table | None) -> _Task:
-        """Find the classes that the options name."""
-        if training.has_amounts:
-            for name in ("criterion", "prune", "chi_square", "class_weight",
-                         "positive"):
-                given = getattr(options, name)
-                _require(
-                    given is None or given is False or given == "gain",
-                    "{" + name + "!s} needs classes, but {name} is an amount; "
-                    "{compact:True} gives a small tree for one",
-                    name=_show(training.labels.name))
-            return cls(training, replace(options, criterion=_FOR_AMOUNTS),
-                       validation)
-        kind = training.schema().kinds[training.labels.name]
-        if options.class_weight:
-            prices = _class_weights(options.class_weight, kind)
-            training = replace(training, class_weight=prices)
-        positive = None
-        if options.positive is not None:
-            positive = _find_class(options.positive, kind)
-        elif options.is_small and len(training.labels.values) == 2:
-            positive = training.target.values[-1]
-        return cls(training, replace(options, positive=positive), validation)
+def _task(data: Any, names: Sequence[str] | None, prune_with: Any,
+          given: dict[str, Any], for_estimator: bool = False) -> _Task:
+    """Check the arguments of `learn`, and read the data."""
+    _check_keywords(given, [*_Choice.names(), *_Options.names(),
+                            *_Reading.names(), "names", "prune_with"])
+    options = _Options(**_Options.own(given)).settled()
+    reading = _Reading(**_Reading.own(given))
+    for name in _Reading.own(given).keys() - {"dates"}:
+        _require(isinstance(data, (str, os.PathLike)), "{" + name + "!s} is "
+                 "for reading a file; give it with a path, or to read_csv")
+    table = _as_table(data, reading=reading)
+    table = replace(table, dates=reading.dates or table.dates)
+    if names is not None and len(table):
+        table = table.renamed(list(map(str, names)))
+    training = _prepare(table, _Choice(**_Choice.own(given)), options.jobs,
+                        for_estimator)
+    if prune_with is not None:
+        prune_with = _as_table(prune_with, _schema(training), reading)
+    settle = _for_amounts if training.has_amounts else _for_classes
+    return settle(_Task(training, options, prune_with))
 
-    def small_search(self) -> _SmallSearch | None:
-        """Start the search for a small tree, if one is wanted."""
-        if not self.options.is_small:
-            return None
-        return _SmallSearch(self.training, self.options)
 
-    def learn(self) -> Tree:
-        """Learn the tree, which keeps the task so that it can explain."""
-        tree = _fit(self)
-        tree.task = self
-        tree.notes += _giveaway_note(tree)
-        is_free = self.options.compact and not self.options.max_leaves
-        if is_free and tree.n_leaves > _READABLE_LEAVES:
-            tree.notes.append(_message(
-                "the data supports {n} leaves; {max_leaves} gives fewer, and "
-                "--sizes shows what each size scores", n=tree.n_leaves))
-        if not tree.root.test and not tree.root.outcome.is_pure:
-            tree.notes += self._lone_leaf_note()
-        return tree
+def _for_amounts(task: _Task) -> _Task:
+    """Refuse the options that need classes, and split by variance."""
+    for name in "criterion", "prune", "chi_square", "class_weight", "positive":
+        given = getattr(task.options, name)
+        _require(given is None or given is False or given == "gain",
+                 "{" + name + "!s} needs classes, but {name} is an amount; "
+                 "{compact:True} gives a small tree for one",
+                 name=_show(task.training.labels.name))
+    return task._replace(options=replace(task.options, criterion=_FOR_AMOUNTS))
 
-    def _lone_leaf_note(self) -> list[str]:
-        """Say why the tree is one leaf, unless that was asked for."""
-        options = self.options
-        if options.max_depth == 0 or options.max_leaves == 1:
-            return []
-        if options.compact:
-            reason = "no split tells more about {name} than chance could"
-        elif options.prune or options.chi_square or self.validation:
-            reason = "no test of {name} survived pruning"
-        else:
-            return []
-        return [_message(
-            reason + ", so the tree is one leaf; {max_leaves:4} alone shows the "
-            "best tests anyway", name=_show(self.training.labels.name))]
+
+def _for_classes(task: _Task) -> _Task:
+    """Find the classes that the options name."""
+    training, options, validation = task
+    kind = _schema(training).kinds[training.labels.name]
+    if options.class_weight:
+        prices = _class_weights(options.class_weight, kind)
+        training = replace(training, class_weight=prices)
+    if options.positive is not None:
+        options.positive = _find_class(options.positive, kind)
+    elif options.is_small and len(training.labels.values) == 2:
+        options.positive = training.target.values[-1]
+    return _Task(training, options, validation)
+
+
+def _small_search(task: _Task) -> _SmallSearch | None:
+    """Start the search for a small tree, if one is wanted."""
+    if not task.options.is_small:
+        return None
+    return _SmallSearch(task.training, task.options)
+
+
+def _learn(task: _Task) -> Tree:
+    """Learn a tree, which keeps the task so that it can explain."""
+    notes: _Notes = {}
+    model, _ = _pruned(task, _grown(task, _small_search(task)), notes)
+    remarks = _remarks(task, model.root)
+    return Tree(model, [*task.training.notes, *notes.values(), *remarks], task)
+
+
+def _remarks(task: _Task, root: Node) -> Iterator[str]:
+    """Yield a note on a tree that is too good to be true, tiny or large."""
+    options, name = task.options, _show(task.training.labels.name)
+    left = sum(child.outcome.errors for child in root.branches.values())
+    if root.test and root.outcome.size >= _LARGE_TABLE:
+        if left <= _GIVEN_AWAY * root.outcome.errors:
+            yield _message(
+                "{column} alone all but gives {name} away; if it is not known "
+                "beforehand, name it in {ignore}",
+                column=_show(root.test.column), name=name)
+    may_split = options.max_depth != 0 and options.max_leaves != 1
+    if not root.test and not root.outcome.is_pure and may_split:
+        if options.compact or options.prune or options.chi_square or task.validation:
+            yield _message(
+                "no split tells more about {name} than chance could, so the tree "
+                "is one leaf; {max_leaves:4} alone shows the best splits anyway",
+                name=name)
+    if options.compact and not options.max_leaves:
+        if (n_leaves := len(_leaves(root))) > _READABLE_LEAVES:
+            yield _message("the data supports {n} leaves; {max_leaves} gives fewer, "
+                           "and --sizes shows what each size scores", n=n_leaves)
 
 
 def _find_class(given: Any, kind: _Kind) -> Label:
@@ -9568,20 +9608,6 @@ _LARGE_TABLE = 200  # rows
 _GIVEN_AWAY = 0.02  # of the errors are left after one test
 
 
-def _giveaway_note(tree: Tree) -> list[str]:
-    """Return a note if one column alone all but gives the answer."""
-    root = tree.root
-    if not root.test or root.outcome.size < _LARGE_TABLE:
-        return []
-    left = sum(child.outcome.errors for child in root.branches.values())
-    if left > _GIVEN_AWAY * root.outcome.errors:
-        return []
-    return [_message(
-        "{column} alone all but gives {name} away; if it is not known "
-        "beforehand, name it in {ignore}",
-        column=_show(root.test.column), name=_show(tree.target))]
-
-
 # --- Evaluation ---
 
 
@@ -9608,15 +9634,15 @@ class Evaluation:
     latest: dict[str, Evaluation] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, tree: Tree, known: _Known) -> Evaluation:
+    def of(cls, tree: _Model, known: _Known) -> Evaluation:
         """Score a tree on some rows."""
         confusion: Any = Counter()
         totals = known.totals()
         for (stop, label), mass in totals.items():
             confusion[label, stop.label] += mass
-        commonest = next(iter(tree.class_counts))
+        commonest = next(iter(tree.root.outcome.counts))
         return cls(
-            confusion, list(dict.fromkeys([*tree.class_counts, *known.labels])),
+            confusion, list(dict.fromkeys([*tree.root.outcome.counts, *known.labels])),
             baseline_right=sum(n for (label, _), n in confusion.items()
                                if label == commonest),
             unseen=tree.count_unseen(known.routed, known.masses),
@@ -9754,11 +9780,11 @@ class AmountEvaluation:
     latest: dict[str, AmountEvaluation] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, tree: Tree, known: _Known) -> AmountEvaluation:
+    def of(cls, tree: _Model, known: _Known) -> AmountEvaluation:
         """Score a tree on some rows."""
         predictions = [stop.label for stop in known.routed.stops]
         rows = zip(known.labels, predictions, repeat(tree.root.label), known.masses)
-        top = Tree(Node(tree.root.outcome), tree.schema, tree.criterion)
+        top = _Model(Node(tree.root.outcome), tree.schema, tree.criterion)
         return cls(list(rows), tree.count_unseen(known.routed, known.masses),
                    _AmountStyle(top).figure)
 
@@ -9850,7 +9876,7 @@ def _scorer(is_for_amounts: bool) -> Any:
     return AmountEvaluation if is_for_amounts else Evaluation
 
 
-def _auc(tree: Tree, totals: Mapping[tuple[Node, Label], float]
+def _auc(tree: _Model, totals: Mapping[tuple[Node, Label], float]
          ) -> list[float]:
     """Return the area under the ROC curve, or nothing if there is none."""
     positives: dict[float, float] = defaultdict(float)  # by rate
@@ -9867,12 +9893,12 @@ def _auc(tree: Tree, totals: Mapping[tuple[Node, Label], float]
     return [wins / (below * sum(positives.values()))]
 
 
-def _evaluate(tree: Tree, table: Table) -> _Scores:
+def _evaluate(tree: _Model, table: Table) -> _Scores:
     """Score a tree on a table."""
     notes: _Notes = {}
     known = tree.known(table, notes)
     result: _Scores = _scorer(tree.schema.is_for_amounts).of(tree, known)
-    result.notes = [*table.notes, *notes.values()]
+    result.notes = list(notes.values())
     return result
 
 
@@ -9931,12 +9957,12 @@ def _latest_fifth(training: _Training, column: _Coded) -> _Fold:
             if first <= code < len(column.values)}
 
 
-def _tested_dates(tree: Tree) -> list[str]:
+def _tested_dates(tree: _Model) -> list[str]:
     """List the columns of dates that a tree tests, from the top down."""
-    columns = [node.column for node in reversed(_bottom_up(tree.root))
+    columns = [node.test.column for node in reversed(_bottom_up(tree.root))
                if isinstance(node.test, AtMost)]
     return [name for name in dict.fromkeys(columns)
-            if name and tree.features[name] == _Dates.name]
+            if name and tree.schema.features[name] == _Dates.name]
 
 
 class _Tested(NamedTuple):
@@ -9953,7 +9979,7 @@ def _test_folds(task: _Task, sizes: Sequence[int | None],
     jobs = task.options.jobs
     if task.training.n_cells * len(folds) * len(sizes) < _CELLS_TO_TEST_APART:
         jobs = 1
-    task = replace(task, options=replace(task.options, jobs=1))
+    task = task._replace(options=replace(task.options, jobs=1))
     shared = task, sizes, folds
     by_fold = _share_out("testing", _test_fold, shared, range(len(folds)), jobs)
     return list(map(list, zip(*by_fold)))
@@ -9964,8 +9990,8 @@ def _test_fold(shared: tuple[_Task, Sequence[int | None], list[_Fold]],
     """Learn without a fold, at each size, and test on it."""
     task, sizes, folds = shared
     training, fold = task.training, folds[number]
-    task = replace(task, training=training.without(fold))
-    search = task.small_search()
+    task = task._replace(training=training.without(fold))
+    search = _small_search(task)
     rows = sorted(fold)
     pick, counts = _picker(rows), training.row_counts
     columns = {c.name: c for c in [*training.features, training.labels]}
@@ -9980,9 +10006,9 @@ def _test_fold(shared: tuple[_Task, Sequence[int | None], list[_Fold]],
     results = []
     for size in sizes:
         options = replace(task.options, max_leaves=size)
-        tree = _fit(replace(task, options=options), search)
+        tree = _fit(task._replace(options=options), search)
         routed = tree.route_values(map(held_out, tree.schema.tested), len(rows))
-        known = _Known(routed, held_out(tree.target), masses)
+        known = _Known(routed, held_out(tree.schema.target), masses)
         scores = _scorer(training.has_amounts).of(tree, known)
         if options.positive is None and len(training.labels.values) > 2:
             scores.aucs = []  # this fold's tree may know only two classes
@@ -10070,7 +10096,7 @@ def _compare_sizes(task: _Task, n_folds: int | None, seed: int) -> Sizes:
     """Cross-validate the best tree of each size, up to `max_leaves`."""
     training, most = task.training, task.options.max_leaves or _SIZES[-1]
     sizes = [n for n in _SIZES if n < most] + [most]
-    task = replace(task, options=replace(task.options, max_leaves=most))
+    task = task._replace(options=replace(task.options, max_leaves=most))
     by_size = _test_folds(task, sizes, _folds(training, n_folds, seed))
     compared, largest = Sizes(), 0
     for size, tested in zip(sizes, by_size):
@@ -10125,11 +10151,11 @@ class _Estimator(_Options):
         if sample_weight is not None:
             given["weight"] = name = _unused("weight", whole.columns)
             whole.columns[name] = _sample_weights(sample_weight, len(table))
-        task = _Task.of(whole, None, self.prune_with, given, for_estimator=True)
+        task = _task(whole, None, self.prune_with, given, for_estimator=True)
         # Other rows will have no column of weights.
         task.training.columns = [*table.names, target]
         task.training.weighed_by = {}
-        self.tree_ = task.learn()
+        self.tree_ = _learn(task)
         self.n_features_in_ = len(table.names)
         importances = self.tree_.importances
         self.feature_importances_ = _array(
@@ -10152,8 +10178,8 @@ class _Estimator(_Options):
                      "X has {n} features, but {name} is expecting {needed} "
                      "features as input", n=len(table.names),
                      name=type(self).__name__, needed=self.n_features_in_)
-            table = table.renamed(self.tree_.schema.columns[:len(table.names)])
-        return self.tree_.stops(table)
+            table = table.renamed(self.tree_._model.schema.columns[:len(table.names)])
+        return self.tree_._model.stops(table)
 
     def _known(self, X: Any, y: Any, sample_weight: Any) -> _Known:
         """Route rows that are to be scored."""
@@ -10168,7 +10194,7 @@ class _Estimator(_Options):
 
     def apply(self, X: Any) -> Any:
         """Return each row's leaf, or 0 if it met a value with no branch."""
-        stops, numbers = self._stops(X), self.tree_.leaf_numbers()
+        stops, numbers = self._stops(X), self.tree_._model.leaf_numbers()
         return _array([numbers.get(stop, 0) for stop in stops])
 
     def __sklearn_tags__(self) -> Any:
@@ -10216,7 +10242,7 @@ class ID3Classifier(_Estimator):
         stops, classes = self._stops(X), _as_list(self.classes_, "classes_")
         rows = {}
         for stop in set(stops):
-            tally = cast(Tally, stop.outcome)  # priced, as scikit-learn's are
+            tally = cast(_Classes, stop.outcome)  # priced, as scikit-learn's are
             shares = {c: tally.get(c, 0) / tally.size for c in classes}
             if max(classes, key=shares.__getitem__) != stop.label:
                 # A tie. Tip it, so that argmax agrees with predict.
@@ -10227,7 +10253,7 @@ class ID3Classifier(_Estimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy."""
         known = self._known(X, y, sample_weight)
-        return Evaluation.of(self.tree_, known).accuracy
+        return Evaluation.of(self.tree_._model, known).accuracy
 
 
 class ID3Regressor(_Estimator):
@@ -10249,7 +10275,7 @@ class ID3Regressor(_Estimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R²."""
         known = self._known(X, y, sample_weight)
-        return AmountEvaluation.of(self.tree_, known).r2
+        return AmountEvaluation.of(self.tree_._model, known).r2
 
 
 def _labels(y: Any, n_rows: int) -> list[Label]:
@@ -10505,15 +10531,19 @@ class _Command:
         if self.reports.sizes:
             return self._compare_sizes()
         with _progress():
-            tree = self._load() if self.is_saved else self._task().learn()
+            task = None if self.is_saved else self._task()
+            opened = _learn(task) if task else load(self.file)
+            tree = opened._model.with_positive(self.options.positive)
             if "proba" in self.given:
                 tree.need_classes("{proba}")
-            notes = tree.notes + self._certainty_note(tree)
-            reports = self._reports(tree, notes)
+            notes = opened.notes + self._certainty_note(tree)
+            reports = self._reports(tree, task, notes)
             working = []
             if self.reports.explain:
-                working.append(tree.explain(self.given.get("show_depth")))
-            shown = tree.export(self.format, **self.view) if self.format else ""
+                working.append(opened.explain(self.given.get("show_depth")))
+            shown = ""
+            if self.format:
+                shown = _FORMATS[self.format].write(tree, _View(**self.view))
         _say(notes)
         self._write(tree, shown, working, reports)
         if self.wanted.predict:
@@ -10533,14 +10563,7 @@ class _Command:
             text += f"For that tree, use --max-leaves {sizes.best}.\n"
         _print(text, sys.stdout)
 
-    def _load(self) -> Tree:
-        """Open the saved tree."""
-        tree = load(self.file)
-        if self.options.positive is None:
-            return tree
-        return tree.with_positive(self.options.positive)
-
-    def _certainty_note(self, tree: Tree) -> list[str]:
+    def _certainty_note(self, tree: _Model) -> list[str]:
         """Return a note if probabilities are wanted of an unpruned tree."""
         if "proba" not in self.given or tree.n_leaves < _LEAVES_TO_WARN_OF:
             return []
@@ -10555,14 +10578,14 @@ class _Command:
         given = {**_Choice.own(self.given), **_Options.own(self.given),
                  **_Reading.own(self.given)}
         given.setdefault("jobs", _n_cores())
-        return _Task.of(self.file, None, self.reports.prune_with, given)
+        return _task(self.file, None, self.reports.prune_with, given)
 
-    def _reports(self, tree: Tree, notes: list[str]) -> list[str]:
+    def _reports(self, tree: _Model, task: _Task | None,
+                 notes: list[str]) -> list[str]:
         """Work out the reports that follow the tree."""
         reports = []
-        if self.reports.cv and tree.task:
-            result = _cross_validate(tree.task, self.reports.cv,
-                                     self.reports.seed)
+        if self.reports.cv and task:
+            result = _cross_validate(task, self.reports.cv, self.reports.seed)
             reports.append("Cross-validation: each row is tested on a tree "
                            f"learned without it\n{result}")
         if self.reports.importance:
@@ -10578,14 +10601,14 @@ class _Command:
             reports.append(f"Test on {_show(path)}\n{result}")
         return reports
 
-    def _is_unreadable(self, tree: Tree) -> bool:
+    def _is_unreadable(self, tree: _Model) -> bool:
         """Was a large tree drawn whole, for a user who may know no better?"""
         if self.is_saved or self.options.is_small or "show_depth" in self.view:
             return False
         is_drawn = self.format is not None and _FORMATS[self.format].folds
         return is_drawn and tree.n_leaves > _READABLE_LEAVES
 
-    def _write(self, tree: Tree, shown: str, working: list[str],
+    def _write(self, tree: _Model, shown: str, working: list[str],
                reports: list[str]) -> None:
         """Write the tree, and keep reports out of what a program will read."""
         if self.format == "text":
@@ -10604,7 +10627,7 @@ class _Command:
         if working or reports:
             _print("\n\n".join(working + reports) + "\n", stream)
 
-    def _predict(self, tree: Tree, path: str) -> None:
+    def _predict(self, tree: _Model, path: str) -> None:
         """Write a file's rows back with their predictions."""
         with self.reading.open(path, tree.schema, math.inf) as reader:
             predictions = _Predictions(
@@ -10646,7 +10669,7 @@ def _is_same_file(one: str, other: str) -> bool:
 class _Predictions:
     """A file's rows with their predictions, a block at a time."""
 
-    def __init__(self, tree: Tree, reader: _Reader, view: _View,
+    def __init__(self, tree: _Model, reader: _Reader, view: _View,
                  why: bool) -> None:
         self.tree = tree
         self.reader = reader
@@ -10694,7 +10717,7 @@ class _Predictions:
         """Name the new columns."""
         names = ["predicted"]
         if self.proba:
-            names += [f"p({label})" for label in self.tree.class_counts]
+            names += [f"p({label})" for label in self.tree.root.outcome.counts]
         if self.leaf_numbers:
             names.append("leaf")
         if self.why:
