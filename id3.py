@@ -47,6 +47,7 @@ import re
 import signal
 import sys
 import unicodedata
+import zlib
 from array import array
 from bisect import bisect_right
 from collections import Counter, defaultdict
@@ -54,6 +55,7 @@ from collections.abc import (
     Callable, Collection, Iterable, Iterator, Mapping, Sequence)
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
+from copy import copy
 from dataclasses import dataclass, field, fields, replace
 from datetime import date, datetime, time, timedelta, timezone
 from enum import Enum
@@ -2025,13 +2027,17 @@ class _Kind:
     """How to read the cells of a column."""
 
     name: ClassVar[str]  # as Tree.features gives it
-    holds: ClassVar[str]  # for messages
 
     missing: tuple[str, ...] = ()  # more texts that mean a missing value
     decimal: str = "."
     unit: str = ""
     is_grouped: bool = False  # training had numbers like 1,200.5
     had_words: bool = False  # training took words among these as missing
+
+    @property
+    def holds(self) -> str:
+        """What its cells must be, for messages."""
+        return "single values"
 
     def read(self, cell: Cell) -> Value:
         """Return what a cell means, or raise _Unreadable."""
@@ -2217,7 +2223,6 @@ class _Categories(_Kind):
     """
 
     name = "categorical"
-    holds = "single values"
 
     values: tuple[Value, ...] = ()
     matching: str = "exact"
@@ -2483,9 +2488,12 @@ class _Ordered(_Kind):
     """Words in an order: small, medium, large."""
 
     name = "ordered"
-    holds = "its ordered words"
 
     words: tuple[str, ...] = ()
+
+    @property
+    def holds(self) -> str:
+        return f"one of {_listed(self.words, 12)}"
 
     @cached_property
     def unordered(self) -> _Categories:
@@ -2598,9 +2606,7 @@ class Table:
         new = dict(zip(self.columns, names))
         columns = {new[name]: self.columns[name] for name in self.columns}
         declared = {new[name]: self.declared[name] for name in self.declared}
-        file = self.file and replace(self.file, start="")  # not to be re-read
-        return replace(self, columns=columns, declared=declared, named=True,
-                       file=file)
+        return replace(self, columns=columns, declared=declared, named=True)
 
     def find(self, wanted: str | int) -> str:
         """Return a column that is given by name, or by position from 1."""
@@ -2689,14 +2695,16 @@ def _transposed(rows: Iterable[Iterable[Cell]], width: int
 # --- Tables from Python objects ---
 
 
-def _as_table(data: Any, schema: _Schema | None = None,
+def _as_table(data: Any, expected: _Expected | None = None,
               reading: _Reading | None = None) -> Table:
     """Take any kind of data, by duck typing, without changing it."""
     if isinstance(data, (str, os.PathLike)):
-        return (reading or _Reading()).read(data, schema)
+        return _read(data, reading or _Reading(), expected)
     if isinstance(data, Table):
-        if schema and data.file and data.file.start:
-            return _read_again(data, schema)
+        # A lone name over 1,5 and 2,5 looks like a title over two columns.
+        _require(not expected or data.named or not data.file or data.lines[0] == 1,
+                 "{name} was read without the tree's column names to go by; give "
+                 "the tree its path", name=data.source)
         return data
     if hasattr(data, "toarray"):
         raise Error("sparse matrices are not supported; use .toarray()")
@@ -2942,430 +2950,392 @@ _FEW_VERSIONS = 50  # among more numbers, 3.1 and 3.10 are just sloppy
 _CASELESS = {"y", "n", "no", "t", "f", "m"}  # though so short
 
 
-class _Guess:
-    """Settles the kind of one column, from its distinct cells.
+class _Cells:
+    """A column's distinct cells, whose kind is to be guessed.
 
-    Row i holds cells[codes[i]]. `note` tells of a decision that was made.
+    Row i holds distinct[codes[i]].
     """
 
-    def __init__(self, table: Table, name: str,
-                 marks: Mapping[str, int] = {}) -> None:
+    def __init__(self, table: Table, name: str, marks: Mapping[str, int] = {}) -> None:
         self.table = table
         self.name = name
         self.marks = marks  # what the other columns say of the decimal mark
-        self.reading = table.file.reading if table.file else _Reading()
-        self.missing = tuple(self.reading.missing)
-        self.note: str | None = None
-        self.n_numbers = 0  # distinct, in a column that words have made text
-        self.doubt: str | None = None  # why the column cannot be used
+        self.file = table.file or _File(_Reading())
+        self.missing = tuple(self.file.reading.missing)
         try:
-            self.cells, self.codes = _condensed(table.cells(name))
-        except TypeError:
-            cells = list(map(_plain, table.cells(name)))  # masked values
-            try:
-                self.cells, self.codes = _condensed(cells)
-            except TypeError as error:
-                raise self._not_single(error) from None
+            self.distinct, self.codes = _condensed(table.cells(name))
+        except TypeError:  # masked values, or lists, which `column` refuses
+            self.distinct = list(map(_plain, table.cells(name)))
+            self.codes = range(len(table))
 
-    def _not_single(self, error: TypeError) -> Error:
-        """Return the error for a column of lists or dicts."""
-        return Error(f"column {self.name!r} must hold single values ({error})")
-
-    def _say(self, cell: Cell, decision: str, way_out: str) -> None:
-        """Note a decision about a cell, unless the column has its note."""
-        self.note = self.note or _message(
-            "{name}: {decision} ({where}; " + way_out + ")",
-            name=_show(self.name), decision=decision, where=self._where(cell))
-
-    def _where(self, cell: Cell) -> str:
+    def where(self, cell: Cell) -> str:
         """Say where a cell first stands."""
-        return self.table.where(self.codes.index(self.cells.index(cell)))
+        return self.table.where(self.codes.index(self.distinct.index(cell)))
 
-    def _column(self, kind: _Kind, meanings: Sequence[Value]) -> _Coded:
+    def note(self, cell: Cell, decision: str, way_out: str) -> str:
+        """Word a decision about a cell."""
+        return _message("{name}: {decision} ({where}; " + way_out + ")",
+                        name=_show(self.name), decision=decision,
+                        where=self.where(cell))
+
+    def column(self, kind: _Kind, meanings: Sequence[Value]) -> _Coded:
         """Build the column, given what each distinct cell means."""
         try:
             values, codes = _encode(meanings, self.codes, bool(kind.midpoint))
         except TypeError as error:
-            raise self._not_single(error) from None
+            raise Error(
+                f"column {self.name!r} must hold single values ({error})") from None
         return _Coded(self.name, values, kind.midpoint, kind, codes)
 
-    def feature(self) -> _Coded:
-        """Read a column to learn from."""
-        declared = self.table.declared.get(self.name)
-        if isinstance(declared, _Ordered):
-            return self._ordered(replace(declared, missing=self.missing))
-        if isinstance(declared, _Numbers):
-            return self.forced_numbers()
-        if not self.table.is_text(self.name):
-            return self._given(as_typed=bool(declared))
-        if declared:
-            return self._typed()
-        if dates := self._dates():
-            return dates
-        column = self._numbers()
-        if column is None:
-            return self._text()
-        return column if _are_quantities(column) else _as_categories(column)
-
-    def target(self, as_typed: bool, may_be_amounts: bool) -> _Coded:
-        """Read amounts, or classes, which must come back as they went in."""
-        if not self.table.is_text(self.name):
-            column = self._given(as_typed=True)
-            if may_be_amounts and not as_typed and _are_amounts(column):
-                return self.forced_numbers()
-            return column
-        if as_typed:
-            return self._typed()
-        are_bare = len(set(self.cells)) <= 2 * MAX_CLASSES and all(
-            map(_is_bare_number, self.cells))
-        if are_bare or may_be_amounts and len(self.cells) > _FEW_FRACTIONS:
-            numbers = self._numbers()
-            if numbers and may_be_amounts and _are_amounts(numbers):
-                for cell in self.cells:
-                    if re.fullmatch(r"(?i) *[-+]?(inf(inity)?|∞) *", cell):
-                        raise self._no_number(cell)
-                return numbers
-            if numbers and are_bare:
-                return _as_categories(numbers)
-            if self.n_numbers > _FEW_WHOLES and may_be_amounts and not numbers:
-                return self.forced_numbers()  # which names the first word
-            if numbers:
-                self.note = None
-        return self._text()
-
-    def number_kind(self) -> _Numbers:
-        """Return the kind, for a column that must be numbers."""
-        kind = _Numbers(self.missing)
-        if self.table.is_text(self.name):
-            kind = replace(kind, unit=self._unit(),
-                           decimal=self._mark(is_plain=False))
-            kind = replace(kind, is_grouped=self._has_groups(kind))
-        return kind
-
-    def forced_numbers(self) -> _Coded:
-        """Read numbers, as the user says. Anything else is an error."""
-        kind = self.number_kind()
-        numbers, strays = kind.read_all(self.cells)
-        if strays:
-            raise self._no_number(strays[0])
-        return self._column(kind, numbers)
-
-    def _has_groups(self, kind: _Kind) -> bool:
-        """Does any cell have the mark that is not the decimal one?"""
-        return kind.decimal.translate(_SWAP_MARKS) in "".join(self.cells)
-
-    def _no_number(self, cell: Cell) -> Error:
-        """Return the error for a cell that had to be a number."""
-        return Error(_message(
-            "{where}: {name} must be a finite number, not {cell!r}; if that "
-            "means no value, name it in {missing}",
-            where=self._where(cell), name=_show(self.name), cell=cell))
-
-    def _given(self, as_typed: bool) -> _Coded:
-        """Take Python values as they are."""
-        cells = self.cells
-        types = set(map(type, cells)) - {type(None)}
-        if not types <= {str, int, float, bool}:
-            cells = list(map(_plain, cells))
-            are_real = all(cell is None or _is_real(cell) for cell in cells)
-            if are_real and not as_typed:
-                cells = list(map(_Numbers().read, cells))
-            types = set(map(type, cells)) - {type(None)}
-        column = self._column(_Categories(), cells)
-        if as_typed:
-            return column
-        if types <= {int, float, bool} and _are_quantities(column):
-            return replace(column, kind=_Numbers(), midpoint=_midpoint)
-        if types and all(issubclass(t, (date, time)) for t in types):
-            self.cells = cells
-            if dates := self._moments(""):
-                return dates
-        if types <= {str, float} and str in types:
-            self.cells = ["" if _is_missing(c) else str(c) for c in cells]
-            if read := self._dates() or _is_scattered(column) and self._numbers():
-                return read
-            self.note = None
-        texts = [v for v in column.values[:20] if isinstance(v, str)]
-        if len(texts) >= _ENOUGH_NUMBERS and all(map(_is_number, texts)):
-            self.note = (f"{_show(self.name)} holds numbers as text, so each "
-                         "is a category of its own")
-        return column
-
-    # Text.
-
-    def _tidied(self) -> list[str | None]:
-        """Return the cells tidied, and None for those that are missing."""
-        kind = _Categories(self.missing, matching="tidy")
-        if kind.missing_numbers:
-            return list(map(kind.read, self.cells))
-        gaps = {*_BLANKS, *self.missing}
-        return [None if t in gaps else t for t in map(_tidy, self.cells)]
-
-    def _typed(self) -> _Coded:
-        """Read each spelling as a category. Numbers are put in order."""
-        kind = _Categories(self.missing, matching="tidy")
-        column = self._column(kind, self._tidied())
-        numbers: Any = _floats(column.values, ".")
-        if not numbers or None in numbers:
-            return column
-        order = sorted(range(len(numbers)), key=numbers.__getitem__)
-        return column.reordered(order)
-
-    def _text(self) -> _Coded:
-        """Read categories, each in its commonest spelling."""
-        texts = self._tidied()
-        variants = self._variants(texts)
-        merged = [text and variants.get(text, text) for text in texts]
-        values = dict.fromkeys(merged)
-        markers = [text for text in self.missing if _folded(text)]
-        alike = _first_alike(filter(None, [*markers, *values]), _folded)
-        if alike and alike[1] not in values:  # two markers
-            alike = _first_alike(filter(None, values), _folded)
-        if alike:
-            first, second = alike
-            self._say(self.cells[texts.index(second)],
-                      f"kept {first!r} and {second!r} apart",
-                      "retype one if they mean the same")
-        # A database will hold these as they were typed.
-        is_quoted = self.table.file and self.table.file.quote == "'"
-        for cell, text, value in zip(self.cells, texts, merged):
-            if value and (is_quoted or cell.strip(" ") != text):
-                variants[f"'{cell}'" if is_quoted else cell.strip(" ")] = value
-        gaps = values.keys() & {None, *_PANDAS_MISSING}
-        kind = _Categories(
-            self.missing,
-            matching="tidy" if alike else "folded",
-            variants=tuple(variants.items()),
-            blank=gaps.pop() if len(gaps) == 1 else None)
-        return self._column(kind, merged)
-
-    def _variants(self, texts: list[str | None]) -> dict[str, str]:
-        """Map each rarer spelling of a value to the commonest."""
-        keys: dict[str, Any] = {t: _spelling_key(t) for t in texts if t}
-        truths = {word: truth for truth, words in _TRUTH_SPELLINGS.items()
-                  for word in words}
-        if all(key in truths for key in keys.values()):
-            keys = {text: truths[key] for text, key in keys.items()}
-        if len(set(keys.values())) == len(keys):
-            return {}
-        commonest: dict[Any, str] = {}
-        variants = {}
-        in_rows = Counter(filter(None, _picker(self.codes)(texts)))
-        for text, _ in in_rows.most_common():
-            if commonest.setdefault(keys[text], text) != text:
-                variants[text] = commonest[keys[text]]
-        first = next(text for text in keys if text in variants)
-        others = ", and others likewise" if len(variants) > 1 else ""
-        self._say(self.cells[texts.index(first)],
-                  f"read {first!r} as {variants[first]!r}{others}",
-                  "{categorical} keeps spellings apart")
-        return variants
-
-    # Orders, dates and times.
-
-    def _ordered(self, kind: _Ordered) -> _Coded:
-        """Read words in a given order. No other word may be among them."""
-        ranks, strays = kind.read_all(self.cells)
-        if strays:
-            raise Error(f"{self._where(strays[0])}: in {_show(self.name)}, "
-                        f"{kind.refusal(str(strays[0]))}")
-        return self._column(kind, ranks)
-
-    def _dates(self) -> _Coded | None:
-        """Read text as dates or times, or return None if it is neither."""
-        if not self._mostly(_is_moment):
-            return None
-        pattern = rf"(?<![\d:./-]){_TWO_NUMBERS}\d\d"
-        found = set(re.findall(pattern, "\0".join(self.cells)))
-        pairs = [(int(first), int(second)) for first, _, second in found]
-        day_first = sum(first > 12 >= second for first, second in pairs)
-        month_first = sum(second > 12 >= first for first, second in pairs)
-        order = self.table.dates or ""
-        if not order and (day_first or month_first):
-            order = "dmy" if day_first >= month_first else "mdy"
-        if order or all(first == second for first, second in pairs):
-            return self._in_one_century(self._moments(order))
-        if self._moments("dmy"):
-            self.doubt = _message(
-                "{name} has dates that do not show whether the day or the month "
-                "is first; say which with {dates:dmy} or mdy",
-                name=_show(self.name))
-        return None
-
-    def _in_one_century(self, column: _Coded | None) -> _Coded | None:
-        """Doubt two-digit years that came out at both ends of their range."""
-        if column and type(column.kind) is _Dates:
-            first, last = column.values[0].year, column.values[-1].year
-            if last - first > 80 and str(last) not in "".join(self.cells):
-                self.doubt = (f"{_show(self.name)} has years of two digits that "
-                              f"would run from {first} to {last}; write all four")
-        return column
-
-    def _moments(self, order: str) -> _Coded | None:
-        """Read dates, dates with times, or times, whichever most cells are."""
-        kind = _Dates(self.missing, order=order, has_clock=True)
-        clock = _Times(self.missing)
-        sample = self.cells[:50]
-        if len(clock.read_all(sample)[1]) < len(kind.read_all(sample)[1]):
-            kind = clock
-        values, words = kind.read_all(self.cells)
-        if words and not all(isinstance(word, str) for word in words):
-            return None
-        if kind.has_clock and all(v.time() == time() for v in values if v):
-            values = [value and value.date() for value in values]
-            kind = replace(kind, has_clock=False)
-        column = self._column(replace(kind, had_words=bool(words)), values)
-        if words and not self._are_slips(words, column):
-            return None
-        return column if column.values else None
-
-    # Numbers.
-
-    def _numbers(self) -> _Coded | None:
-        """Read the column as numbers, or return None if it is text."""
-        kind = _Numbers(self.missing)
-        plain = None if self.missing else _floats(self.cells, ".")
-        if plain is None and not self._mostly(_is_number):
-            return None
-        if self._are_codes():
-            return None
-        if plain is None:
-            kind = replace(kind, unit=self._unit())
-        kind = replace(kind, decimal=self._mark(is_plain=plain is not None))
-        if plain is not None and kind.decimal == ".":
-            column = self._column(kind, plain)
-        else:
-            numbers, words = kind.read_all(self.cells)
-            kind = replace(kind, had_words=bool(words),
-                           is_grouped=self._has_groups(kind))
-            column = self._column(kind, numbers)
-            if words and not self._are_slips(words, column):
-                return None
-        return column if column.values else None
-
-    def _mostly(self, fits: Callable[[str], bool]) -> bool:
+    def mostly(self, fits: Callable[[str], bool]) -> bool:
         """Look at a sample, so as not to parse all of a column of words."""
-        texts = (cell for cell in self.cells
+        texts = (cell for cell in self.distinct
                  if not _is_gap(cell) and _tidy(cell) not in self.missing)
         sample = list(islice(texts, 21))
         return 2 * sum(map(fits, sample)) >= len(sample)
 
-    def _are_codes(self) -> bool:
-        """Would reading them as numbers lose something, as 02134 would?"""
-        if self.table.file and self.table.file.is_bare:
-            return False  # ARFF has declared them numbers
-        joined = "\0" + "\0".join(self.cells) + "\0"
-        found = re.search(r"\0( *0\d{3,} *)\0", joined)
-        codes = [found[1]] if found else []
-        few = set(self.cells[:100 * _FEW_VERSIONS])
-        if not codes and len(few) <= _FEW_VERSIONS:
-            if len(few) < _FEW_ROWS or len(self.codes) >= _SELDOM * len(few):
-                codes = _colliding(few)
-        for code in codes[:1]:
-            self._say(code, f"took {code!r} as a code, so the column is text",
-                      "{numeric} reads it as numbers")
-        return bool(codes)
+    def tidied(self) -> list[str | None]:
+        """Return the cells tidied, and None for those that are missing."""
+        kind = _Categories(self.missing, matching="tidy")
+        if kind.missing_numbers:
+            return list(map(kind.read, self.distinct))
+        gaps = {*_BLANKS, *self.missing}
+        return [None if t in gaps else t for t in map(_tidy, self.distinct)]
 
-    def _unit(self) -> str:
-        """Return the column's unit.
 
-        A currency may stand on a few cells. A word or a percent sign may
-        change the scale, as in 1.2 M, so it must stand on most of them.
-        """
-        if not re.search(r"[^-+\d.,\0]", "\0".join(self.cells)):
-            return ""
-        numerals = map(_numeral, map(_tidy, self.cells))
-        units = [numeral.unit for numeral in numerals if numeral.readings]
-        for unit, times in Counter(filter(None, units)).most_common(1):
-            if re.fullmatch(_CURRENCY, unit) or 2 * times > len(units):
-                return unit
-        return ""
+class _Guess(NamedTuple):
+    """A column, and a note on what was decided about it."""
 
-    def _are_slips(self, words: list[str], column: _Coded) -> bool:
-        """May these words among numbers be taken as missing?"""
-        words = list(dict.fromkeys(words))
-        if len(column.values) < _ENOUGH_NUMBERS:
-            return False
-        strays, holds = set(words), column.kind.holds
-        n_rows = sum(_picker(self.codes)([c in strays for c in self.cells]))
-        is_the_only_gap = (
-            len({_folded(_tidy(word)) for word in words}) == 1
-            and n_rows == len(column.codes) - column.n_filled)
-        listed = _listed([repr(word[:40]) for word in words], 3)
-        are_rare = n_rows <= max(1, _RARE * len(self.codes))
-        if isinstance(column.kind, _Dates) and re.search(r"\d", "".join(words)):
-            # 24:30 and 2012-13 show that the others are no times or dates.
-            are_rare, is_the_only_gap = n_rows <= _RARE * len(self.codes), False
-        if is_the_only_gap or are_rare:
-            self._say(words[0], f"took {listed} as missing, among {holds}",
-                      "{categorical} learns a column as typed")
-            return True
-        self.note, self.n_numbers = None, len(column.values)
-        self._say(words[0], f"{listed} among its {holds} make it text",
-                  "name each word that means no value in {missing}")
-        return False
+    column: _Coded
+    note: str = ""
+    is_doubtful: bool = False  # it can be read two ways, so it cannot be used
+    n_numbers: int = 0  # distinct, in a column that words have made text
 
-    # The decimal mark.
 
-    def _mark(self, is_plain: bool) -> str:
-        """Return the decimal mark, by which 1,200 and 1.200 are read."""
-        if self.reading.decimal:
-            return self.reading.decimal
-        delimiter = self.table.file.delimiter if self.table.file else ","
-        if is_plain and delimiter == ",":
-            return "."
-        doubtful, needing = _marks_needed(self.cells, is_plain)
-        usual = self._usual_mark(delimiter)
-        if not needing:
-            if doubtful and (delimiter != "," or "," in doubtful[0]):
-                self._note_doubt(doubtful[0], delimiter, usual)
-            return usual
-        mark = max(needing, key=lambda mark: len(needing[mark]))
-        witnesses = needing[mark]
-        if doubtful and len(needing) > 1:
-            self._refuse_marks(needing["."][0], needing[","][0], doubtful[0])
-        is_slip = len(witnesses) <= max(1, _RARE * len(doubtful))
-        if is_slip and mark != usual and len(doubtful) > 1:
-            self._refuse_marks(doubtful[1], witnesses[0], doubtful[0])
-        if mark == delimiter:  # "1,2" may be two ticked boxes
-            self._note_reading(witnesses[0], mark, "{categorical} keeps it text")
-        return mark
+def _guess_feature(cells: _Cells) -> _Guess:
+    """Read a column to learn from."""
+    declared = cells.table.declared.get(cells.name)
+    if isinstance(declared, _Ordered):
+        return _as_declared(cells, replace(declared, missing=cells.missing))
+    if isinstance(declared, _Numbers):
+        return _as_declared_numbers(cells)
+    if declared:
+        return _as_typed(cells)
+    if not cells.table.is_text(cells.name):
+        return _as_given(cells)
+    guess = _as_dates(cells) or _as_numbers(cells) or _as_text(cells)
+    if isinstance(guess.column.kind, _Numbers) and not _are_quantities(guess.column):
+        return _as_categories(guess)
+    return guess
 
-    def _usual_mark(self, delimiter: str) -> str:
-        """Return the mark that the rest of the file suggests.
 
-        Among commas, "1,2" is too likely a list to speak for other columns.
-        """
-        if delimiter != "," and len(self.marks) == 1:
-            return next(iter(self.marks))
-        if delimiter != "," and any(map(str.isdigit, self.cells)):
-            # No format writes both 950 and 1.200, unless that is 1200.
-            if any(re.search(r"\.\d\d0$", cell) for cell in self.cells):
-                return ","
-        return _mark_beside(delimiter)
+def _guess_target(cells: _Cells) -> _Guess:
+    """Read amounts, or classes, which must come back as they went in."""
+    declared = cells.table.declared.get(cells.name)
+    if isinstance(declared, _Numbers):
+        return _as_declared_numbers(cells)
+    if declared:
+        return _as_typed(cells)
+    if not cells.table.is_text(cells.name):
+        guess = _as_typed(cells)
+        return _as_declared_numbers(cells) if _are_amounts(guess.column) else guess
+    guess = _as_numbers(cells) or _as_text(cells)
+    if guess.n_numbers > _FEW_WHOLES:
+        return _as_declared_numbers(cells)  # which names the first word
+    if not guess.column.midpoint:
+        return guess
+    if _are_amounts(guess.column):
+        if any(re.fullmatch(r"(?i) *[-+]?(inf(inity)?|∞) *", c) for c in cells.distinct):
+            return _as_declared_numbers(cells)
+        return guess
+    if all(map(_is_bare_number, cells.distinct)):
+        return _as_categories(guess)
+    return _as_text(cells)
 
-    def _note_doubt(self, cell: str, delimiter: str, mark: str) -> None:
-        """Tell how a number was read that its own column does not settle."""
-        if delimiter == ";" and self.marks == {".": 1}:
-            raise Error(_message(
-                "{where}: {cell!r} has two readings, since the file has "
-                "semicolons but one other column has a decimal point; set the "
-                "mark with {decimal}", where=self._where(cell), cell=cell))
-        self._note_reading(cell, mark, "set the decimal mark with {decimal}")
 
-    def _note_reading(self, cell: str, mark: str, way_out: str) -> None:
-        """Tell what number a cell was taken for."""
-        number = _numeral(_tidy(cell)).value(mark)
-        self._say(cell, f"read {cell!r} as {_show(number)}", way_out)
-
-    def _refuse_marks(self, one: str, other: str, doubtful: str) -> NoReturn:
-        """Stop, since the choice of a mark would change other cells."""
+def _as_declared(cells: _Cells, kind: _Kind) -> _Guess:
+    """Read a kind that the user has named. A cell that is not of it is an error."""
+    values, strays = kind.read_all(cells.distinct)
+    for stray in strays[:1]:
         raise Error(_message(
-            "{name}: {one!r} ({first}) and {other!r} ({second}) disagree "
-            "about the decimal mark, which changes {doubtful!r}; retype one, "
-            "or set the mark with {decimal}",
-            name=_show(self.name), one=one, first=self._where(one),
-            other=other, second=self._where(other), doubtful=doubtful))
+            "{where}: {name} must hold {holds}, not {stray!r}; if that means no "
+            "value, name it in {missing}", where=cells.where(stray),
+            name=_show(cells.name), holds=kind.holds, stray=stray))
+    return _Guess(cells.column(kind, values))
+
+
+def _as_declared_numbers(cells: _Cells) -> _Guess:
+    """Read numbers, whatever their unit and decimal mark."""
+    kind, note = _number_kind(cells, is_plain=False)
+    return _as_declared(cells, kind)._replace(note=note)
+
+
+def _as_typed(cells: _Cells) -> _Guess:
+    """Read each spelling or Python value as a category. Numbers come in order."""
+    if not cells.table.is_text(cells.name):
+        values = cells.distinct
+        if not set(map(type, values)) <= {str, int, float, bool, type(None)}:
+            values = list(map(_plain, values))
+        return _Guess(cells.column(_Categories(), values))
+    kind = _Categories(cells.missing, matching="tidy")
+    column = cells.column(kind, cells.tidied())
+    numbers: Any = _floats(column.values, ".")
+    if not numbers or None in numbers:
+        return _Guess(column)
+    order = sorted(range(len(numbers)), key=numbers.__getitem__)
+    return _Guess(column.reordered(order))
+
+
+def _as_given(cells: _Cells) -> _Guess:
+    """Take Python values by their types. Text may still be dates or numbers."""
+    column = _as_typed(cells).column
+    types = {float} if isinstance(column.values, array) else set(map(type, column.values))
+    if all(issubclass(t, Number) and not issubclass(t, complex) for t in types):
+        if not types <= {int, float, bool}:  # such as Decimal
+            column = _as_declared(cells, _Numbers()).column
+        kind = _Numbers() if _are_quantities(column) else _Categories()
+        return _Guess(replace(column, kind=kind, midpoint=kind.midpoint))
+    if all(issubclass(t, (date, time)) for t in types):
+        return _as_moments(cells, order="") or _Guess(column)
+    if types <= {str, float}:
+        texts = copy(cells)
+        texts.distinct = ["" if _is_missing(c) else str(c) for c in cells.distinct]
+        guess = _as_dates(texts) or _is_scattered(column) and _as_numbers(texts)
+        if guess and guess.column.midpoint:
+            return guess
+    first = [value for value in column.values[:20] if isinstance(value, str)]
+    if len(first) >= _ENOUGH_NUMBERS and all(map(_is_number, first)):
+        return _Guess(column, f"{_show(cells.name)} holds numbers as text, so each "
+                              "is a category of its own")
+    return _Guess(column)
+
+
+def _as_text(cells: _Cells) -> _Guess:
+    """Read categories, each in its commonest spelling."""
+    texts = cells.tidied()
+    variants, note = _variants(cells, texts)
+    merged = [text and variants.get(text, text) for text in texts]
+    values = dict.fromkeys(merged)
+    markers = [text for text in cells.missing if _folded(text)]
+    alike = _first_alike(filter(None, [*markers, *values]), _folded)
+    if alike and alike[1] not in values:  # two markers
+        alike = _first_alike(filter(None, values), _folded)
+    if alike and not note:
+        note = cells.note(cells.distinct[texts.index(alike[1])],
+                          f"kept {alike[0]!r} and {alike[1]!r} apart",
+                          "retype one if they mean the same")
+    # A database will hold these as they were typed.
+    is_quoted = cells.file.quote == "'"
+    for cell, text, value in zip(cells.distinct, texts, merged):
+        if value and (is_quoted or cell.strip(" ") != text):
+            variants[f"'{cell}'" if is_quoted else cell.strip(" ")] = value
+    gaps = values.keys() & {None, *_PANDAS_MISSING}
+    kind = _Categories(
+        cells.missing,
+        matching="tidy" if alike else "folded",
+        variants=tuple(variants.items()),
+        blank=gaps.pop() if len(gaps) == 1 else None)
+    return _Guess(cells.column(kind, merged), note)
+
+
+def _variants(cells: _Cells, texts: list[str | None]) -> tuple[dict[str, str], str]:
+    """Map each rarer spelling of a value to the commonest, with a note."""
+    keys: dict[str, Any] = {text: _spelling_key(text) for text in texts if text}
+    truths = {word: truth for truth, words in _TRUTH_SPELLINGS.items()
+              for word in words}
+    if all(key in truths for key in keys.values()):
+        keys = {text: truths[key] for text, key in keys.items()}
+    if len(set(keys.values())) == len(keys):
+        return {}, ""
+    commonest: dict[Any, str] = {}
+    variants = {}
+    for text, _ in Counter(filter(None, _picker(cells.codes)(texts))).most_common():
+        if commonest.setdefault(keys[text], text) != text:
+            variants[text] = commonest[keys[text]]
+    first = next(text for text in keys if text in variants)
+    others = ", and others likewise" if len(variants) > 1 else ""
+    return variants, cells.note(cells.distinct[texts.index(first)],
+                                f"read {first!r} as {variants[first]!r}{others}",
+                                "{categorical} keeps spellings apart")
+
+
+def _as_dates(cells: _Cells) -> _Guess | None:
+    """Read text as dates or times, or return None if it is neither."""
+    if not cells.mostly(_is_moment):
+        return None
+    joined = "\0".join(cells.distinct)
+    found = set(re.findall(rf"(?<![\d:./-]){_TWO_NUMBERS}\d\d", joined))
+    pairs = [(int(first), int(second)) for first, _, second in found]
+    day_first = sum(first > 12 >= second for first, second in pairs)
+    month_first = sum(second > 12 >= first for first, second in pairs)
+    order = cells.table.dates or ""
+    if not order and (day_first or month_first):
+        order = "dmy" if day_first >= month_first else "mdy"
+    is_clear = order or all(first == second for first, second in pairs)
+    guess = _as_moments(cells, order if is_clear else "dmy")
+    if not guess or type(guess.column.kind) is not _Dates:
+        return guess
+    first, last = guess.column.values[0].year, guess.column.values[-1].year
+    if not is_clear:
+        doubt = ("{name} has dates that do not show whether the day or the month "
+                 "is first; say which with {dates:dmy} or mdy")
+    elif last - first > 80 and str(last) not in joined:
+        doubt = ("{name} has years of two digits that would run from {first} to "
+                 "{last}; write all four")
+    else:
+        return guess
+    note = _message(doubt, name=_show(cells.name), first=first, last=last)
+    return _Guess(guess.column, note, is_doubtful=True)
+
+
+def _as_moments(cells: _Cells, order: str) -> _Guess | None:
+    """Read dates, dates with times, or times, whichever most cells are."""
+    kind = _Dates(cells.missing, order=order, has_clock=True)
+    clock, sample = _Times(cells.missing), cells.distinct[:50]
+    if len(clock.read_all(sample)[1]) < len(kind.read_all(sample)[1]):
+        kind = clock
+    values, words = kind.read_all(cells.distinct)
+    if not all(isinstance(word, str) for word in words):
+        return None
+    if kind.has_clock and all(value.time() == time() for value in values if value):
+        values = [value and value.date() for value in values]
+        kind = replace(kind, has_clock=False)
+    return _despite_words(cells, kind, values, words)
+
+
+def _as_numbers(cells: _Cells) -> _Guess | None:
+    """Read text as numbers, or return None if it is not."""
+    plain = None if cells.missing else _floats(cells.distinct, ".")
+    if plain is None and not cells.mostly(_is_number):
+        return None
+    for code in _codes_among(cells)[:1]:
+        note = cells.note(code, f"took {code!r} as a code, so the column is text",
+                          "{numeric} reads it as numbers")
+        return _Guess(_as_text(cells).column, note)
+    kind, note = _number_kind(cells, is_plain=plain is not None)
+    if plain is not None and kind.decimal == ".":
+        guess = _despite_words(cells, kind, plain, [])
+    else:
+        guess = _despite_words(cells, kind, *kind.read_all(cells.distinct))
+    return guess and guess._replace(note=guess.note or note)
+
+
+def _despite_words(cells: _Cells, kind: _Kind, values: Sequence[Value],
+                   words: list[str]) -> _Guess | None:
+    """Take the words among numbers or dates as missing, if they are only slips."""
+    column = cells.column(replace(kind, had_words=bool(words)), values)
+    if len(column.values) < (_ENOUGH_NUMBERS if words else 1):
+        return None
+    if not words:
+        return _Guess(column)
+    strays = dict.fromkeys(words)
+    n_rows = sum(_picker(cells.codes)([cell in strays for cell in cells.distinct]))
+    is_the_only_gap = (len({_folded(_tidy(word)) for word in strays}) == 1
+                       and n_rows == len(column.codes) - column.n_filled)
+    listed = _listed([repr(word[:40]) for word in strays], 3)
+    are_rare = n_rows <= max(1, _RARE * len(cells.codes))
+    if isinstance(kind, _Dates) and re.search(r"\d", "".join(strays)):
+        # 24:30 and 2012-13 show that the others are no times or dates.
+        are_rare, is_the_only_gap = n_rows <= _RARE * len(cells.codes), False
+    if is_the_only_gap or are_rare:
+        return _Guess(column, cells.note(
+            words[0], f"took {listed} as missing, among {kind.holds}",
+            "{categorical} learns a column as typed"))
+    note = cells.note(words[0], f"{listed} among its {kind.holds} make it text",
+                      "name each word that means no value in {missing}")
+    return _Guess(_as_text(cells).column, note, n_numbers=len(column.values))
+
+
+def _codes_among(cells: _Cells) -> list[str]:
+    """Return cells that would lose something as numbers, as 02134 would."""
+    if cells.file.is_bare:
+        return []  # ARFF has declared them numbers
+    joined = "\0" + "\0".join(cells.distinct) + "\0"
+    if found := re.search(r"\0( *0\d{3,} *)\0", joined):
+        return [found[1]]
+    few = set(cells.distinct[:100 * _FEW_VERSIONS])
+    do_recur = len(few) < _FEW_ROWS or len(cells.codes) >= _SELDOM * len(few)
+    return _colliding(few) if len(few) <= _FEW_VERSIONS and do_recur else []
+
+
+def _number_kind(cells: _Cells, is_plain: bool) -> tuple[_Numbers, str]:
+    """Return how a column writes its numbers, and a note if that was in doubt."""
+    kind = _Numbers(cells.missing)
+    if not is_plain and set(map(type, cells.distinct)) != {str}:
+        return kind, ""
+    mark, note = _decimal_mark(cells, is_plain)
+    if is_plain and mark == ".":
+        return kind, note
+    is_grouped = mark.translate(_SWAP_MARKS) in "".join(cells.distinct)
+    return replace(kind, decimal=mark, unit=_unit(cells.distinct),
+                   is_grouped=is_grouped), note
+
+
+def _unit(texts: Sequence[str]) -> str:
+    """Return the unit of some numbers.
+
+    A currency may stand on a few cells. A word or a percent sign may change
+    the scale, as in 1.2 M, so it must stand on most of them.
+    """
+    if not re.search(r"[^-+\d.,\0]", "\0".join(texts)):
+        return ""
+    numerals = map(_numeral, map(_tidy, texts))
+    units = [numeral.unit for numeral in numerals if numeral.readings]
+    for unit, times in Counter(filter(None, units)).most_common(1):
+        if re.fullmatch(_CURRENCY, unit) or 2 * times > len(units):
+            return unit
+    return ""
+
+
+def _decimal_mark(cells: _Cells, is_plain: bool) -> tuple[str, str]:
+    """Return the mark by which 1,200 and 1.200 are read, and any note on it."""
+    delimiter, given = cells.file.delimiter, cells.file.reading.decimal
+    if given or is_plain and delimiter == ",":
+        return given or ".", ""
+    doubtful, needing = _marks_needed(cells.distinct, is_plain)
+    mark = usual = _usual_mark(cells)
+
+    def noted(cell: str, way_out: str) -> tuple[str, str]:
+        number = _show(_numeral(_tidy(cell)).value(mark))
+        return mark, cells.note(cell, f"read {cell!r} as {number}", way_out)
+
+    def disagreement(one: str, other: str) -> Error:
+        return Error(_message(
+            "{name}: {one!r} ({first}) and {other!r} ({second}) disagree about "
+            "the decimal mark, which changes {doubtful!r}; retype one, or set the "
+            "mark with {decimal}", name=_show(cells.name), one=one, other=other,
+            first=cells.where(one), second=cells.where(other), doubtful=doubtful[0]))
+
+    if not needing:
+        if not doubtful or delimiter == "," and "," not in doubtful[0]:
+            return mark, ""
+        _require(delimiter != ";" or cells.marks != {".": 1},
+                 "{where}: {cell!r} has two readings, since the file has semicolons "
+                 "but one other column has a decimal point; set the mark with "
+                 "{decimal}", where=cells.where(doubtful[0]), cell=doubtful[0])
+        return noted(doubtful[0], "set the decimal mark with {decimal}")
+    mark = max(needing, key=lambda mark: len(needing[mark]))
+    if doubtful and len(needing) > 1:
+        raise disagreement(needing["."][0], needing[","][0])
+    is_slip = len(needing[mark]) <= max(1, _RARE * len(doubtful))
+    if is_slip and mark != usual and len(doubtful) > 1:
+        raise disagreement(doubtful[1], needing[mark][0])
+    if mark == delimiter:  # "1,2" may be two ticked boxes
+        return noted(needing[mark][0], "{categorical} keeps it text")
+    return mark, ""
+
+
+def _usual_mark(cells: _Cells) -> str:
+    """Return the decimal mark that the rest of the file suggests."""
+    if cells.file.delimiter == ",":
+        return "."  # "1,2" is too likely a list to speak for other columns
+    if len(cells.marks) == 1:
+        return next(iter(cells.marks))
+    if any(map(str.isdigit, cells.distinct)):
+        # No format writes both 950 and 1.200, unless that is 1200.
+        if any(re.search(r"\.\d\d0$", cell) for cell in cells.distinct):
+            return ","
+    return _mark_beside(cells.file.delimiter)
 
 
 def _is_moment(text: str) -> bool:
@@ -3394,12 +3364,13 @@ def _are_quantities(column: _Coded) -> bool:
     return any(value not in (0, 1) for value in column.values)
 
 
-def _as_categories(column: _Coded) -> _Coded:
+def _as_categories(guess: _Guess) -> _Guess:
     """Make each number of a column a category."""
-    old = column.kind
-    return replace(
-        column, values=list(map(_whole, column.values)), midpoint=None,
-        kind=_Categories(old.missing, old.decimal, old.unit, matching="tidy"))
+    old = guess.column.kind
+    kind = _Categories(old.missing, old.decimal, old.unit, matching="tidy")
+    values = list(map(_whole, guess.column.values))
+    column = replace(guess.column, values=values, midpoint=None, kind=kind)
+    return _Guess(column, guess.note)
 
 
 def _is_bare_number(text: str) -> bool:
@@ -3481,25 +3452,13 @@ def _marks_of_columns(table: Table, names: Iterable[str]) -> Counter[str]:
 
 
 @dataclass
-class _Schema:
-    """What a tree remembers of its table."""
+class _Expected:
+    """The names that a tree looks for in new data."""
 
     columns: list[str]  # all the table's, for rows that come without names
     target: str
     features: dict[str, str]  # the name of the kind of each
-    kinds: dict[str, _Kind]  # of the target, and of the columns tested
-    weighed_by: dict[str, str]  # the columns named by `count` and `weight`
-
-    @cached_property
-    def tested(self) -> dict[str, int]:
-        """The columns that new rows must have, numbered from 0."""
-        names = [name for name in self.kinds if name != self.target]
-        return dict(zip(names, count()))
-
-    @property
-    def is_for_amounts(self) -> bool:
-        """Is the target an amount, rather than a class?"""
-        return isinstance(self.kinds[self.target], _Numbers)
+    tested: dict[str, int]  # the columns that new rows must have, numbered from 0
 
     @property
     def is_unnamed(self) -> bool:
@@ -3532,6 +3491,24 @@ class _Schema:
         lack = table.lacks(name, self.columns)
         raise Error(_message("{lack}" + hint, lack=lack))
 
+
+@dataclass
+class _Schema(_Expected):
+    """What a tree remembers of its table."""
+
+    tested: dict[str, int] = field(init=False)
+    kinds: dict[str, _Kind]  # of the target, and of the columns tested
+    weighed_by: dict[str, str]  # the columns named by `count` and `weight`
+
+    def __post_init__(self) -> None:
+        names = [name for name in self.kinds if name != self.target]
+        self.tested = dict(zip(names, count()))
+
+    @property
+    def is_for_amounts(self) -> bool:
+        """Is the target an amount, rather than a class?"""
+        return isinstance(self.kinds[self.target], _Numbers)
+
     def weights_in(self, table: Table) -> dict[str, str]:
         """Find the columns of counts and weights, if a table has them."""
         found = {}
@@ -3547,7 +3524,7 @@ class _Schema:
         if not table.file or not table.is_text(found):
             return [kind.read_given(cell, name) for cell in table.cells(found)]
         texts, codes = _condensed(table.cells(found))
-        kind = table.file.reading.applied_to(kind)
+        kind = _amended(table.file.reading, kind)
         values, strays = kind.read_all(texts)
 
         def where(text: str) -> str:
@@ -3580,6 +3557,16 @@ def _stray_note(name: str, kind: _Kind, strays: list[str], is_all_stray: bool,
                     f"training, but it has only {listed}")
     return (f"{name}: took {listed} as missing, among {kind.holds} "
             f"({where(strays[0])})")
+
+
+def _amended(reading: _Reading, kind: _Kind) -> _Kind:
+    """Return a tree's kind, amended by what the user says of this file."""
+    if reading.dates and isinstance(kind, _Dates):
+        kind = replace(kind, order=reading.dates)
+    if not reading.missing and reading.decimal in (None, kind.decimal):
+        return kind
+    return replace(kind, missing=(*kind.missing, *reading.missing),
+                   decimal=reading.decimal or kind.decimal)
 
 
 def _schema(training: _Training, root: Node | None = None) -> _Schema:
@@ -3791,12 +3778,14 @@ def _masses(n_rows: int, counts: Sequence[int] | None,
     return [mass * scale for mass in masses]
 
 
-def _weights(table: Table, name: str, are_whole: bool) -> list[Any]:
-    """Read a column of counts or of weights."""
+def _weights(table: Table, name: str, rows: Sequence[int],
+             are_whole: bool) -> list[Any]:
+    """Read some rows of a column of counts or of weights."""
     cells = table.cells(name)
-    numbers = _Guess(table, name).number_kind().read_all(cells)[0]
+    kind, _ = _number_kind(_Cells(table, name), is_plain=False)
+    numbers, _ = kind.read_all(_picker(rows)(cells))
     what = "a whole number" if are_whole else "a number"
-    for row, number in enumerate(numbers):
+    for row, number in zip(rows, numbers):
         if number is None or not 0 <= number < 1e300 or (
                 are_whole and (number % 1 or number > _LARGEST_COUNT)):
             raise Error(f"{table.where(row)}: {_show(name)} must be {what}, 0 "
@@ -3805,21 +3794,6 @@ def _weights(table: Table, name: str, are_whole: bool) -> list[Any]:
 
 
 _LARGEST_COUNT = 10**13
-
-
-def _weighed(table: Table, columns: Mapping[str, str]
-             ) -> tuple[Table, dict[str, Sequence[Any]]]:
-    """Read the counts and the weights, and drop the rows where either is 0."""
-    numbers: dict[str, Sequence[Any]] = {
-        option: _weights(table, name, are_whole=option == "count")
-        for option, name in columns.items()}
-    kept = [row for row, both in enumerate(zip(*numbers.values())) if all(both)]
-    if not numbers or len(kept) == len(table):
-        return table, numbers
-    _require(kept, "every row of {source} has a weight of zero",
-             source=table.source)
-    pick = _picker(kept)
-    return table.take(kept), {key: pick(numbers[key]) for key in numbers}
 
 
 def _with_declared(table: Table, choice: _Choice) -> Table:
@@ -3855,11 +3829,8 @@ def _orders(ordered: Any) -> Iterator[tuple[str, _Ordered]]:
 
 
 def _prepare(whole: Table, choice: _Choice, jobs: int | None,
-             for_estimator: bool = False) -> _Training:
-    """Pick and read the target and the features.
-
-    An estimator keeps every column of numbers, and never guesses at amounts.
-    """
+             why_useless: Callable[[_Coded, Table], str]) -> _Training:
+    """Pick and read the target and the features."""
     _require(len(whole), "{source} has no rows", source=whole.source)
     whole = _with_declared(whole, choice)
     weighed_by = {option: whole.find(getattr(choice, option))
@@ -3871,20 +3842,23 @@ def _prepare(whole: Table, choice: _Choice, jobs: int | None,
     if whole.file and whole.file.delimiter != ",":
         marks = _marks_of_columns(whole, filter(whole.is_text, offered))
     notes: _Notes = {}
-    labels = _read_target(_Guess(whole, target, marks), notes, for_estimator)
+    labels = _read_target(_Cells(whole, target, marks), notes)
     if "count" in weighed_by:
         notes.pop((target, "alone"), None)
-    table, labels, numbers = _usable_rows(whole, labels, weighed_by, notes)
-    are_chosen = bool(chosen)
-    features = _read_features(table, offered, marks, notes, are_chosen, jobs)
-    if not are_chosen:
-        named = {*whole.find_all(choice.categorical),
-                 *whole.find_all(choice.numeric)}
-        reasons = {c.name: _why_useless(c, whole, for_estimator) for c in features
-                   if c.name not in named
-                   and _may_be_useless(c, numbers.get("count"))}
-        way_out = "{categorical}" if for_estimator else "{columns}"
-        features = _without_useless(features, reasons, notes, way_out)
+    rows, numbers = _usable_rows(whole, target, labels.cells(), weighed_by, notes)
+    table = whole
+    if len(rows) < len(whole):
+        table, labels = whole.take(rows), labels.take(rows)
+    if len(table) * len(offered) < _CELLS_TO_READ_APART or len(table) < len(offered):
+        jobs = 1
+    shared = table, marks
+    guesses = list(_share_out("reading columns", _read_feature, shared, offered, jobs))
+    features = _clear_features(guesses, notes, are_needed=bool(chosen))
+    if not chosen:
+        named = {*whole.find_all(choice.categorical), *whole.find_all(choice.numeric)}
+        reasons = {c.name: why_useless(c, whole) for c in features
+                   if c.name not in named and _may_be_useless(c, numbers.get("count"))}
+        features = _without_useless(features, reasons, notes)
     return _Training(
         features, labels, table.names,
         notes=[*table.notes, *_at_most(notes.values(), _MANY_NOTES)],
@@ -3892,42 +3866,49 @@ def _prepare(whole: Table, choice: _Choice, jobs: int | None,
         weighed_by=weighed_by)
 
 
-def _usable_rows(whole: Table, labels: _Coded, weighed_by: Mapping[str, str],
-                 notes: _Notes) -> tuple[Table, _Coded, dict[str, Sequence[Any]]]:
-    """Keep the rows that have a target and a weight. Return those too."""
-    table = whole
-    if labels.n_filled < len(whole):
-        rows = _rows_with_class(whole, labels.name, labels.cells(), notes)
-        table = whole.take(rows)
-    table, numbers = _weighed(table, weighed_by)
-    if table is not whole:
-        row_at_line = dict(zip(whole.lines, count()))
-        labels = labels.take(_picker(table.lines)(row_at_line))
-    return table, labels, numbers
+def _usable_rows(table: Table, target: str, labels: Sequence[Label],
+                 weighed_by: Mapping[str, str], notes: _Notes
+                 ) -> tuple[Sequence[int], dict[str, Sequence[Any]]]:
+    """List the rows that have a target and weigh something, and their weights."""
+    rows = [row for row, label in enumerate(labels) if label is not None]
+    _require(rows, "{source} has no row with a class in {name!r}",
+             source=table.source, name=target)
+    if len(rows) < len(labels):
+        notes[table.source, None] = (
+            f"skipped {_plural(len(labels) - len(rows), 'row')} with no "
+            f"{_show(target)}, first at {table.where(labels.index(None))}")
+    if not weighed_by:
+        return rows, {}
+    numbers = {option: _weights(table, name, rows, are_whole=option == "count")
+               for option, name in weighed_by.items()}
+    kept = list(map(all, zip(*numbers.values())))
+    _require(any(kept), "every row of {source} has a weight of zero",
+             source=table.source)
+    return (list(compress(rows, kept)),
+            {option: list(compress(numbers[option], kept)) for option in numbers})
 
 
 _LARGEST_AMOUNT = 1e120  # whose square can still be summed
 
 
-def _read_target(guess: _Guess, notes: _Notes, for_estimator: bool) -> _Coded:
+def _read_target(cells: _Cells, notes: _Notes) -> _Coded:
     """Read the target, as classes or as amounts."""
-    table, name = guess.table, guess.name
-    declared = table.declared.get(name)
-    if isinstance(declared, _Numbers):
-        labels = guess.forced_numbers()
-    else:
-        labels = guess.target(bool(declared), may_be_amounts=not for_estimator)
-    notes[name] = guess.note or ""
+    table, name = cells.table, cells.name
+    labels, notes[name], _, _ = _guess_target(cells)
     if not labels.midpoint:
-        _check_classes(labels, table.source, as_typed=bool(declared))
-        if not guess.note:
+        _require(len(labels.values) <= MAX_CLASSES,
+                 "{source}: {name!r} has {n:,} classes; the limit is {most:,}. "
+                 "Name the class with {target}, or use {numeric} or ID3Regressor for "
+                 "a continuous amount", source=table.source, name=name,
+                 n=len(labels.values), most=MAX_CLASSES)
+        if not notes[name]:
             notes[name, "alone"] = _doubt_about_class(table, labels)
         return labels
     for code in {0, len(labels.values) - 1} if labels.values else ():
         if not abs(labels.values[code]) <= _LARGEST_AMOUNT:
             raise Error(f"{table.where(labels.codes.index(code))}: {_show(name)} "
                         f"is infinite, or beyond {_LARGEST_AMOUNT}")
-    if not declared:
+    if name not in table.declared:
         notes[name, "amount"] = _message(
             "{name} has {n:,} different numbers, so it is an amount and leaves "
             "give its mean ({categorical} makes each a class)",
@@ -3935,35 +3916,22 @@ def _read_target(guess: _Guess, notes: _Notes, for_estimator: bool) -> _Coded:
     return labels
 
 
-def _read_feature(shared: tuple[Table, Counter[str], bool],
-                  name: str) -> tuple[_Coded | None, str]:
-    """Return a column and its note, or None and why it cannot be used."""
-    table, marks, is_needed = shared
-    guess = _Guess(table, name, marks)
-    column = guess.feature()
-    if guess.doubt:
-        return None, guess.doubt
-    if guess.n_numbers and _is_scattered(column) and not is_needed:
-        return None, guess.note or ""
-    return column, guess.note or ""
+def _read_feature(shared: tuple[Table, Counter[str]], name: str) -> _Guess:
+    """Read a column, perhaps in a worker."""
+    table, marks = shared
+    return _guess_feature(_Cells(table, name, marks))
 
 
-def _read_features(table: Table, names: list[str], marks: Counter[str],
-                   notes: _Notes, are_needed: bool,
-                   jobs: int | None) -> list[_Coded]:
-    """Read the features. Leave out those that could be read two ways."""
-    if len(table) * len(names) < _CELLS_TO_READ_APART or len(table) < len(names):
-        jobs = 1
+def _clear_features(guesses: list[_Guess], notes: _Notes,
+                    are_needed: bool) -> list[_Coded]:
+    """Leave out the columns that could be read two ways."""
     features, doubt = [], None
-    shared = table, marks, are_needed
-    read = _share_out("reading columns", _read_feature, shared, names, jobs)
-    for (column, note), name in zip(read, names):
-        notes[name] = note
-        if column:
-            features.append(column)
+    for column, note, is_doubtful, n_numbers in guesses:
+        if is_doubtful or n_numbers and _is_scattered(column) and not are_needed:
+            doubt, note = note, _message("left out: {doubt}", doubt=note)
         else:
-            doubt = note
-            notes[name] = _message("left out: {doubt}", doubt=doubt)
+            features.append(column)
+        notes[column.name] = note
     if doubt and (are_needed or not features):
         raise Error(doubt)
     return features
@@ -4010,32 +3978,6 @@ def _last_column(table: Table, ignored: Collection[str]) -> str:
     raise Error(f"{table.source} has no column left to be the class")
 
 
-def _rows_with_class(table: Table, target: str, labels: Sequence[Label],
-                     notes: _Notes) -> list[int]:
-    """List the rows that have a class, and note those that do not."""
-    rows = [row for row, label in enumerate(labels) if label is not None]
-    if not rows:
-        raise Error(f"{table.source} has no row with a class in {target!r}")
-    if len(rows) < len(labels):
-        notes[table.source, None] = (
-            f"skipped {_plural(len(labels) - len(rows), 'row')} with no "
-            f"{_show(target)}, first at {table.where(labels.index(None))}")
-    return rows
-
-
-def _check_classes(labels: _Coded, source: str, as_typed: bool) -> None:
-    """Refuse too many classes, or for a classifier a measurement."""
-    n_classes = len(labels.values)
-    if not as_typed and _are_amounts(labels):
-        _require(not any(value % 1 for value in labels.values),
-                 "{name!r} is a continuous measurement, with {n:,} values, not "
-                 "a class; use ID3Regressor", name=labels.name, n=n_classes)
-    _require(n_classes <= MAX_CLASSES,
-             "{source}: {name!r} has {n:,} classes; the limit is {most:,}. "
-             "Name the class with {target}",
-             source=source, name=labels.name, n=n_classes, most=MAX_CLASSES)
-
-
 def _doubt_about_class(table: Table, labels: _Coded) -> str:
     """Return a note on a class that may not be one, or "" if all seem so."""
     if not table.is_text(labels.name):
@@ -4076,21 +4018,27 @@ def _may_be_useless(column: _Coded, counts: Sequence[int] | None) -> bool:
     return sum(counts) < _SELDOM * len(counts)
 
 
-def _why_useless(column: _Coded, whole: Table, for_estimator: bool) -> str:
+def _why_useless(column: _Coded, whole: Table) -> str:
     """Return why a column is to be left out, or "" if it is not."""
-    if not for_estimator:
-        if not column.values:
-            return "is empty"
-        is_first = column.name == next(iter(whole.columns))
-        if is_first and _numbers_the_rows(column, whole):
-            return "only numbers the rows"
-        if _is_named_as_id(column.name) and _is_like_an_id(column):
-            return "is an id"
-    elif all(map(_is_real, column.values)):
+    if not column.values:
+        return "is empty"
+    is_first = column.name == next(iter(whole.columns))
+    if is_first and _numbers_the_rows(column, whole):
+        reason = "only numbers the rows"
+    elif _is_named_as_id(column.name) and _is_like_an_id(column):
+        reason = "is an id"
+    elif not column.midpoint and _is_scattered(column):
+        reason = "has a different value in most rows"
+    else:
         return ""
-    if not column.midpoint and _is_scattered(column):
-        return "has a different value in most rows"
-    return ""
+    return reason + " (name it in {columns} to keep it)"
+
+
+def _why_useless_in_x(column: _Coded, whole: Table) -> str:
+    """Do the same for an estimator, which keeps every column of numbers."""
+    if column.midpoint or not _is_scattered(column) or all(map(_is_real, column.values)):
+        return ""
+    return "has a different value in most rows (name it in {categorical} to keep it)"
 
 
 def _is_like_an_id(column: _Coded) -> bool:
@@ -4131,7 +4079,7 @@ def _numbers_the_rows(column: _Coded, whole: Table) -> bool:
     if not isinstance(column.kind, _Numbers) or not _seldom_recurs(column):
         return False
     if len(whole) > len(column.codes):  # skipped rows have left gaps
-        column = _Guess(whole, column.name).feature()
+        column = _guess_feature(_Cells(whole, column.name)).column
     values = column.values
     if not isinstance(column.kind, _Numbers) or any(v % 1 for v in values):
         return False
@@ -4142,18 +4090,15 @@ def _numbers_the_rows(column: _Coded, whole: Table) -> bool:
 
 
 def _without_useless(features: list[_Coded], reasons: dict[str, str],
-                     notes: _Notes, way_out: str) -> list[_Coded]:
+                     notes: _Notes) -> list[_Coded]:
     """Leave out the columns that have a reason, unless none would be left."""
     kept = [column for column in features if not reasons.get(column.name)]
     if not kept:
         return features
     for column in features:
         if reason := reasons.get(column.name):
-            template = "left out {name}, which {reason}"
-            if column.values:
-                template += f" (name it in {way_out} to keep it)"
-            notes[column.name] = _message(
-                template, name=_show(column.name), reason=reason)
+            notes[column.name] = _message("left out {name}, which " + reason,
+                                          name=_show(column.name))
     return kept
 
 
@@ -5278,61 +5223,6 @@ class _Reading(_Declared):
         if self.delimiter in ("tab", r"\t"):
             self.delimiter = "\t"
 
-    def applied_to(self, kind: _Kind) -> _Kind:
-        """Return a tree's kind, amended by what the user says of this file."""
-        if self.dates and isinstance(kind, _Dates):
-            kind = replace(kind, order=self.dates)
-        if not self.missing and self.decimal in (None, kind.decimal):
-            return kind
-        return replace(kind, missing=(*kind.missing, *self.missing),
-                       decimal=self.decimal or kind.decimal)
-
-    @contextmanager
-    def open(self, path: _Path, schema: _Schema | None,
-             limit: float) -> Iterator[_Reader]:
-        """Open a file of at most `limit` characters, and find its table."""
-        is_piped = path == "-"
-        name = "standard input" if is_piped else _show(os.fspath(path))
-        try:
-            stream = open(0 if is_piped else path, "rb", closefd=not is_piped)
-        except OSError as error:
-            raise Error(f"cannot read {name}: {error.strerror}") from error
-        with stream:
-            size = os.fstat(stream.fileno()).st_size
-            if size > limit:
-                raise _too_large(name)
-            source = self._source(name, stream, schema, limit)
-
-            def blocks() -> Iterator[list[_Line]]:
-                for block in source.blocks:
-                    if size and not stream.closed and stream.seekable():
-                        _report(f"reading {name}", stream.tell() / size)
-                    yield block
-
-            yield _Reader(source._replace(blocks=blocks()), schema)
-
-    def _source(self, name: str, stream: Any, schema: _Schema | None,
-                limit: float) -> _Source:
-        """Tell a file's sort by its first bytes."""
-        if stream.peek(4).startswith(b"PK\x03\x04"):
-            return _Workbook(name, stream, self, limit).source()
-        _require(self.sheet is None or schema, "{name} is not a workbook, so "
-                 "{sheet!s} has no effect", name=name)
-        if stream.peek(2).startswith(b"\x1f\x8b"):
-            stream = io.BufferedReader(_Gunzipped(name, stream, limit))
-        _refuse_non_tables(name, stream.peek(20))
-        chunks = _chunks(name, stream, self.encoding, limit)
-        start = next(chunks, "")
-        chunks = chain([start], chunks)
-        if re.match(r"(?i)\ufeff?(\s*%.*\n)*\s*@relation\b", start):
-            return _arff_source(name, chunks, self)
-        return _text_source(name, chunks, self, schema)
-
-    def read(self, path: _Path, schema: _Schema | None = None) -> Table:
-        """Read a whole file: to learn from, or for a tree with this schema."""
-        with self.open(path, schema, MAX_TEXT) as reader:
-            return reader.whole_table()
-
 
 @dataclass
 class _File:
@@ -5341,7 +5231,6 @@ class _File:
     reading: _Reading
     delimiter: str = ","
     opening: str = ""  # a byte-order mark or a "sep=" line
-    start: str = ""  # its first chunk of text, to read again for a tree
     is_short: bool = False  # one block holds it all
     quote: str = '"'
     quotes_names: bool = False  # its rows start with a quoted cell, as R's do
@@ -5377,10 +5266,10 @@ class _Source(NamedTuple):
     note: str = ""
 
 
-def _too_large(name: str) -> Error:
-    """Return the error for a file over the limit."""
-    return Error(f"{name} is too large; the limit is 1 GiB of text. Learn "
-                 "from a sample")
+def _check_size(name: str, size: float, limit: float) -> None:
+    """Refuse a file, or a part of one, that is over its limit."""
+    _require(size <= limit, "{name} is too large; the limit is 1 GiB of text. "
+             "Learn from a sample", name=name)
 
 
 _NOT_TABLES = {
@@ -5393,13 +5282,6 @@ _NOT_TABLES = {
     "a web page": (b"<!DOCTYPE", b"<html"),
     "JSON": (b'{"', b"{\n", b"{\r", b"[{", b"[\n", b"[\r"),
 }
-
-
-def _refuse_non_tables(name: str, start: bytes) -> None:
-    """Say what a file is, if its first bytes show that it is no table."""
-    for what, signatures in _NOT_TABLES.items():
-        if start.startswith(signatures):
-            raise Error(f"{name} is {what}; save the table as .csv or .xlsx")
 
 
 # --- Delimited text ---
@@ -5425,14 +5307,15 @@ def _chunks(name: str, stream: IO[bytes], encoding: str | None,
                 "cp1252 for Western Europe, gbk for Chinese, utf-16 for a "
                 "spreadsheet's Unicode text",
                 name=name, tried=encoding or "UTF-8")) from None
+        except (OSError, EOFError, zlib.error) as error:
+            raise Error(f"{name} is damaged or cut short ({error})") from None
         if not text:
             return
         _require(len(rest) < MAX_LINE, "{name} has a line that is too long; "
                  "the limit is {n:,} characters", name=name, n=MAX_LINE)
         text += rest
         size += len(text)
-        if size > limit:
-            raise _too_large(name)
+        _check_size(name, size, limit)
         before, nul, _ = text.partition("\0")
         line += before.count("\n")
         _require(not nul, "{name}, line {line}: a NUL character, so this is "
@@ -5442,7 +5325,7 @@ def _chunks(name: str, stream: IO[bytes], encoding: str | None,
 
 
 def _text_source(name: str, chunks: Iterator[str], reading: _Reading,
-                 schema: _Schema | None) -> _Source:
+                 expected: _Expected | None) -> _Source:
     """Find the delimiter, and read rows by it."""
     start, following = next(chunks, ""), list(islice(chunks, 1))
     opening = re.match(
@@ -5450,9 +5333,9 @@ def _text_source(name: str, chunks: Iterator[str], reading: _Reading,
     assert opening
     text = start[opening.end():]
     delimiter = (reading.delimiter or opening[2]
-                 or _find_delimiter(text, schema))
+                 or _find_delimiter(text, expected))
     file = _File(reading, delimiter, opening[0] + "\n" * bool(opening[1]),
-                 start, is_short=not following)
+                 is_short=not following)
     chunks = chain([text], following, chunks)
     if delimiter == "\t":
         chunks = map(_with_strays_quoted, chunks)
@@ -5485,10 +5368,10 @@ def _has_single_quotes(text: str, delimiter: str) -> bool:
         _is_gap(cell) or _is_number(cell) for cell in re.split(f"[{edge}]", rest))
 
 
-def _find_delimiter(text: str, schema: _Schema | None) -> str:
+def _find_delimiter(text: str, expected: _Expected | None) -> str:
     """Return the delimiter that gives the most rows of one width, above 1."""
     first_line = re.split("[\r\n]", text[:1000])[0]
-    if schema and [_loose(first_line)] == list(map(_loose, schema.tested)):
+    if expected and [_loose(first_line)] == list(map(_loose, expected.tested)):
         # The tree's one column stands alone, so its commas are data.
         return ";" if re.search(r"(?m)^[^\"]*,", text[:1000]) else ","
 
@@ -5551,30 +5434,15 @@ def _csv_trouble(error: csv.Error) -> str:
             'as "", or is {delimiter} needed?')
 
 
-# --- Gzip ---
-
-
-class _Gunzipped(io.RawIOBase):
-    """The bytes in a gzip file."""
-
-    def __init__(self, name: str, stream: IO[bytes], limit: float) -> None:
-        import gzip
-        self.name = name
-        self.file = gzip.GzipFile(fileobj=stream)
-        if stream.seekable() and limit < math.inf:
-            # Measure it first, so that too much is refused before it is held.
-            scratch = bytearray(2**20)
-            while self.readinto(scratch):
-                if self.file.tell() > limit:
-                    raise _too_large(name)
-            self.file.seek(0)
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        with _unpacking(self.name):
-            return self.file.readinto(buffer)
+def _gunzipped(name: str, stream: IO[bytes], limit: float) -> Any:
+    """Open a gzip file. Measure it first, so that too much is never held."""
+    import gzip
+    file = gzip.GzipFile(fileobj=stream)
+    if stream.seekable() and limit < math.inf:
+        with _unpacking(name):
+            _check_size(name, file.seek(int(limit) + 1), limit)
+            file.seek(0)
+    return file
 
 
 @contextmanager
@@ -5670,8 +5538,8 @@ class _Workbook:
             stream = io.BytesIO(stream.read(MAX_TEXT))
         with _unpacking(name):
             self.archive = ZipFile(stream)
-            if sum(part.file_size for part in self.archive.infolist()) > limit:
-                raise _too_large(name)
+            sizes = [part.file_size for part in self.archive.infolist()]
+            _check_size(name, sum(sizes), limit)
             self._read_parts()
 
     def _read_parts(self) -> None:
@@ -5711,8 +5579,7 @@ class _Workbook:
     def _xml(self, path: str) -> Any:
         """Parse a small part."""
         from xml.etree.ElementTree import fromstring
-        if self.archive.getinfo(path).file_size > _MOST_XML:
-            raise _too_large(self.name)
+        _check_size(self.name, self.archive.getinfo(path).file_size, _MOST_XML)
         return fromstring(self.archive.read(path))
 
     def _children(self, path: str, parent_path: str) -> Iterator[Any]:
@@ -5734,8 +5601,7 @@ class _Workbook:
                     yield from parent[:-1]  # the last may be unfinished
                     del parent[:-1]
                     n_held = 0
-                if n_held > _MOST_XML:
-                    raise _too_large(self.name)
+                _check_size(self.name, n_held, _MOST_XML)
         parser.close()
         yield from () if parent is None else parent
 
@@ -5797,8 +5663,7 @@ class _Workbook:
             width = max([width, *(len(row) for _, row in block)])
             size += _CELL_SIZE * width * len(block)
             size += sum(map(len, chain.from_iterable(row for _, row in block)))
-            if size > self.limit:
-                raise _too_large(self.name)
+            _check_size(self.name, size, self.limit)
             for _, row in block:
                 row += [""] * (width - len(row))
             yield block
@@ -5925,13 +5790,13 @@ _TAIL = 10  # rows at the end, among which totals and remarks are sought
 class _Reader:
     """Finds the table in a source, and hands out its rows in blocks.
 
-    With a schema, the header is the first row that names the tree's columns.
+    Given the names that a tree expects, the header is the first row that has them.
     """
 
-    def __init__(self, source: _Source, schema: _Schema | None) -> None:
+    def __init__(self, source: _Source, expected: _Expected | None) -> None:
         self.name = source.name
         self.file = source.file
-        self.schema = schema
+        self.expected = expected
         self.declared = source.declared
         self.notes: _Notes = {"source": source.note} if source.note else {}
         blocks = self._without_empty_rows(source.blocks)
@@ -5962,7 +5827,7 @@ class _Reader:
                 if not any(row):
                     gap = gap or line
                     continue
-                if gap and has_begun and self.schema:
+                if gap and has_begun and self.expected:
                     self._skip("an empty row", gap)
                 gap, has_begun = 0, True
                 kept.append(item)
@@ -5970,13 +5835,13 @@ class _Reader:
 
     def _find_header(self, head: list[_Line]) -> bool:
         """Take the titles off the head. Is what then comes first a header?"""
-        header, schema = self.file.reading.header, self.schema
+        header, expected = self.file.reading.header, self.expected
         if self.file.is_bare:
             return True
         if header is not False and self._has_row_names(head):
             head[0][1].insert(0, "")
             return True
-        n_titles = _row_naming(schema, head) if schema else None
+        n_titles = _row_naming(expected, head) if expected else None
         if n_titles is None:
             n_titles = _count_titles(head[:_HEAD], header)
         else:
@@ -5987,7 +5852,7 @@ class _Reader:
             del head[:n_titles]
         if header is not None:
             return header
-        if schema and schema.is_unnamed and len(head) < 6:
+        if expected and expected.is_unnamed and len(head) < 6:
             return False  # too few to judge by, and the tree's file had none
         likeness = _likeness(head[0][1], [row for _, row in head[1:]])
         where = f"{self.name}, line {head[0][0]}"
@@ -6022,11 +5887,11 @@ class _Reader:
             names = list(map(_tidy, header[:_filled(header)[-1] + 1]))
             if self.file.is_bare:
                 return names
-            for _ in range(_count_subheaders(rows, self.schema is not None)):
+            for _ in range(_count_subheaders(rows, self.expected is not None)):
                 self._skip("units or a second header", head.pop(0)[0])
             return names
-        if self.schema:
-            names = _names_by_position(self.schema, head, self.name)
+        if self.expected:
+            names = _names_by_position(self.expected, head, self.name)
             self.notes["header"] = (
                 f"{self.name} has no header, so its columns are taken to be "
                 f"{_listed(list(filter(None, names)), 12)}")
@@ -6129,7 +5994,7 @@ class _Reader:
         if self.file.is_bare:
             return table
         dropped = _summary_rows(table)
-        if dropped or not self.schema and len(self.names) > 2:
+        if dropped or not self.expected and len(self.names) > 2:
             dropped |= _closing_remarks(table)
         if not dropped:
             return table
@@ -6147,27 +6012,60 @@ class _Reader:
                 del table.columns[name]
         if not table.named:
             names = _numbered(len(table.columns))
-            table = replace(table.renamed(names), named=False, file=self.file)
+            table = replace(table.renamed(names), named=False)
         return replace(table, notes=list(self.notes.values()))
 
 
-def _read_again(table: Table, schema: _Schema) -> Table:
-    """Return a file's table as a reader that knew the tree would find it."""
-    assert table.file
-    file = table.file
-    lines = io.StringIO(file.start, newline="")
-    source = _text_source(table.source, iter([file.start]), file.reading,
-                          schema)
-    if file.is_short:
-        return _Reader(source, schema).whole_table()
-    # The first chunk may end within quotes, so it is read only in part.
-    rows = csv.reader(lines, delimiter=source.file.delimiter)
-    names_row = _row_naming(schema, list(enumerate(islice(rows, _HEAD))))
-    _require(source.file.delimiter == file.delimiter
-             and (table.named or names_row is None),
-             "{name} was read without the tree's column names to go by; give "
-             "the tree its path", name=table.source)
-    return table
+@contextmanager
+def _opened(path: _Path, reading: _Reading, expected: _Expected | None,
+            limit: float) -> Iterator[_Reader]:
+    """Open a file of at most `limit` characters, and find its table."""
+    is_piped = path == "-"
+    name = "standard input" if is_piped else _show(os.fspath(path))
+    try:
+        stream = open(0 if is_piped else path, "rb", closefd=not is_piped)
+    except OSError as error:
+        raise Error(f"cannot read {name}: {error.strerror}") from error
+    with stream:
+        size = os.fstat(stream.fileno()).st_size
+        _check_size(name, size, limit)
+        source = _source(name, stream, reading, expected, limit)
+
+        def blocks() -> Iterator[list[_Line]]:
+            for block in source.blocks:
+                if size and not stream.closed and stream.seekable():
+                    _report(f"reading {name}", stream.tell() / size)
+                yield block
+
+        yield _Reader(source._replace(blocks=blocks()), expected)
+
+
+def _source(name: str, stream: Any, reading: _Reading, expected: _Expected | None,
+            limit: float) -> _Source:
+    """Tell a file's sort by its first bytes."""
+    if stream.peek(4).startswith(b"PK\x03\x04"):
+        return _Workbook(name, stream, reading, limit).source()
+    _require(reading.sheet is None or expected, "{name} is not a workbook, so "
+             "{sheet!s} has no effect", name=name)
+    if stream.peek(2).startswith(b"\x1f\x8b"):
+        stream = _gunzipped(name, stream, limit)
+    with _unpacking(name):
+        first_bytes = stream.peek(20)
+    for what, signatures in _NOT_TABLES.items():
+        if first_bytes.startswith(signatures):
+            raise Error(f"{name} is {what}; save the table as .csv or .xlsx")
+    chunks = _chunks(name, stream, reading.encoding, limit)
+    start = next(chunks, "")
+    chunks = chain([start], chunks)
+    if re.match(r"(?i)\ufeff?(\s*%.*\n)*\s*@relation\b", start):
+        return _arff_source(name, chunks, reading)
+    return _text_source(name, chunks, reading, expected)
+
+
+def _read(path: _Path, reading: _Reading, expected: _Expected | None = None) -> Table:
+    """Read a whole file: to learn from, or for a tree that expects some names."""
+    with _opened(path, reading, expected, MAX_TEXT) as reader:
+        return reader.whole_table()
 
 
 def _filled(row: list[str]) -> list[int]:
@@ -6175,10 +6073,10 @@ def _filled(row: list[str]) -> list[int]:
     return [place for place, cell in enumerate(row) if cell]
 
 
-def _row_naming(schema: _Schema, head: list[_Line]) -> int | None:
+def _row_naming(expected: _Expected, head: list[_Line]) -> int | None:
     """Return the place of the first row that names each column tested."""
-    needed = set(map(_loose, schema.tested))
-    known = set(map(_loose, schema.columns))
+    needed = set(map(_loose, expected.tested))
+    known = set(map(_loose, expected.columns))
     for place, (_, row) in enumerate(head[:50]):
         cells = set(map(_loose, row))
         if needed <= cells and known & cells:
@@ -6186,7 +6084,7 @@ def _row_naming(schema: _Schema, head: list[_Line]) -> int | None:
     return None
 
 
-def _names_by_position(schema: _Schema, head: list[_Line],
+def _names_by_position(expected: _Expected, head: list[_Line],
                        source: str) -> list[str]:
     """Name the columns of a file with no header. Its edges may be empty."""
     width = len(head[0][1])
@@ -6195,8 +6093,8 @@ def _names_by_position(schema: _Schema, head: list[_Line],
     stop = max(places[-1] for places in filled) + 1
     for first, last in (0, width), (start, width), (0, stop), (start, stop):
         with suppress(Error):
-            return [""] * first + schema.layout(last - first, source)
-    return schema.layout(width, source)
+            return [""] * first + expected.layout(last - first, source)
+    return expected.layout(width, source)
 
 
 def _is_header_again(row: list[str], header: list[str]) -> bool:
@@ -7090,12 +6988,12 @@ def _with_empty_branches(tree: _Model) -> Node:
              "{format:json}, or learn it with {compact:True}", n=n_empty)
     copies: dict[Node, Node] = {}
     for node in nodes:
-        copy = copies[node] = Node(node.outcome, node.test)
+        twin = copies[node] = Node(node.outcome, node.test)
         for key in keys[node]:
             if key in node.branches:
-                copy.branches[key] = copies[node.branches[key]]
+                twin.branches[key] = copies[node.branches[key]]
             else:
-                copy.branches[key] = Node(_Classes({node.label: 0}))
+                twin.branches[key] = Node(_Classes({node.label: 0}))
     return copies[tree.root]
 
 
@@ -9123,12 +9021,10 @@ class _Model:
         _require(len(table), "{source} has no rows", source=table.source)
         notes.update(zip(table.notes, table.notes))
         labels = self.schema.values(table, self.schema.target, notes)
-        kept = _rows_with_class(table, self.schema.target, labels, notes)
-        if len(kept) < len(labels):
-            table = table.take(kept)
-        table, numbers = _weighed(table, self.schema.weights_in(table))
-        if len(table) < len(labels):
-            labels = self.schema.values(table, self.schema.target, notes)
+        rows, numbers = _usable_rows(table, self.schema.target, labels,
+                                     self.schema.weights_in(table), notes)
+        if len(rows) < len(table):
+            table, labels = table.take(rows), _picker(rows)(labels)
         if not self.schema.is_for_amounts:
             self._check_known_classes(table, labels, notes)
         masses = _masses(len(table), numbers.get("count"), numbers.get("weight"))
@@ -9369,7 +9265,7 @@ def read_csv(path: _Path, *, categorical: Any = None, **options: Any) -> Table:
     categorical  columns to take as typed: no numbers, no spellings merged
     """
     _check_keywords(options, [*_Reading.names(), "categorical"])
-    table = _Reading(**options).read(path)
+    table = _read(path, _Reading(**options))
     for name in table.find_all(categorical):
         table.declared[name] = _Categories()
     return table
@@ -9485,7 +9381,8 @@ class _Task(NamedTuple):
 
 
 def _task(data: Any, names: Sequence[str] | None, prune_with: Any,
-          given: dict[str, Any], for_estimator: bool = False) -> _Task:
+          given: dict[str, Any],
+          why_useless: Callable[[_Coded, Table], str] = _why_useless) -> _Task:
     """Check the arguments of `learn`, and read the data."""
     _check_keywords(given, [*_Choice.names(), *_Options.names(),
                             *_Reading.names(), "names", "prune_with"])
@@ -9499,7 +9396,7 @@ def _task(data: Any, names: Sequence[str] | None, prune_with: Any,
     if names is not None and len(table):
         table = table.renamed(list(map(str, names)))
     training = _prepare(table, _Choice(**_Choice.own(given)), options.jobs,
-                        for_estimator)
+                        why_useless)
     if prune_with is not None:
         prune_with = _as_table(prune_with, _schema(training), reading)
     settle = _for_amounts if training.has_amounts else _for_classes
@@ -10131,8 +10028,8 @@ class _Estimator(_Options):
         vars(self).update(params)
         return self
 
-    def _learn(self, X: Any, y: Any, sample_weight: Any,
-               has_amounts: bool) -> list[Label]:
+    def _learn(self, X: Any, y: Any, sample_weight: Any, kind: _Kind,
+               usual_name: str) -> list[Label]:
         """Set what scikit-learn expects of a fit. Return y as a list."""
         _require(y is not None,
                  "fit requires y to be passed, but the target y is None")
@@ -10142,16 +10039,20 @@ class _Estimator(_Options):
         labels = _labels(y, len(table))
         target = getattr(y, "name", None)
         if not target or not isinstance(target, str):
-            target = "amount" if has_amounts else "class"
+            target = usual_name
         target = _unused(target, table.columns)
-        whole = replace(table, columns={**table.columns, target: labels})
+        whole = replace(table, columns={**table.columns, target: labels},
+                        declared={**table.declared, target: kind})
         given = {**self.get_params(), "target": target}
-        if has_amounts:
-            given["numeric"] = [target]
         if sample_weight is not None:
             given["weight"] = name = _unused("weight", whole.columns)
             whole.columns[name] = _sample_weights(sample_weight, len(table))
-        task = _task(whole, None, self.prune_with, given, for_estimator=True)
+        task = _task(whole, None, self.prune_with, given, _why_useless_in_x)
+        classes = task.training.labels
+        _require(classes.midpoint or not _are_amounts(classes)
+                 or not any(value % 1 for value in classes.values),
+                 "{name!r} is a continuous measurement, with {n:,} values, not a "
+                 "class; use ID3Regressor", name=target, n=len(classes.values))
         # Other rows will have no column of weights.
         task.training.columns = [*table.names, target]
         task.training.weighed_by = {}
@@ -10228,7 +10129,7 @@ class ID3Classifier(_Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> ID3Classifier:
         """Learn from the rows of X and their classes y."""
-        labels = self._learn(X, y, sample_weight, has_amounts=False)
+        labels = self._learn(X, y, sample_weight, _Categories(), "class")
         self.classes_ = _array(_sorted_classes(labels))
         return self
 
@@ -10265,7 +10166,7 @@ class ID3Regressor(_Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> ID3Regressor:
         """Learn from the rows of X and their amounts y."""
-        self._learn(X, y, sample_weight, has_amounts=True)
+        self._learn(X, y, sample_weight, _Numbers(), "amount")
         return self
 
     def predict(self, X: Any) -> Any:
@@ -10406,10 +10307,10 @@ def _parser() -> _Parser:
     return parser
 
 
-def _as_typed(argument: Any) -> Any:
+def _decoded(argument: Any) -> Any:
     """Undo what an ASCII locale or an older argparse does to an argument."""
     if isinstance(argument, list):
-        return list(map(_as_typed, argument)) if argument else "--"
+        return list(map(_decoded, argument)) if argument else "--"
     if isinstance(argument, str):
         raw = argument.encode(errors="surrogateescape")
         return raw.decode(errors="replace")
@@ -10425,7 +10326,7 @@ class _Command:
     def __init__(self, given: dict[str, Any]) -> None:
         for name in _Choice.names() + _Reading.names():
             if name in given:
-                given[name] = _as_typed(given[name])
+                given[name] = _decoded(given[name])
         self.given = given
         self.file: str = given["file"]
         self.is_saved = _extension(self.file) == ".json"
@@ -10591,7 +10492,7 @@ class _Command:
         if self.reports.importance:
             reports.append(_importance_text(tree))
         if path := self.reports.test:
-            result = _evaluate(tree, self.reading.read(path, tree.schema))
+            result = _evaluate(tree, _read(path, self.reading, tree.schema))
             notes += result.notes + _unseen_note(result.unseen, result.n_rows)
             seen = {"training": self.file, "pruning": self.reports.prune_with}
             notes += [f"--test names the {use} file, so its score flatters the "
@@ -10629,7 +10530,7 @@ class _Command:
 
     def _predict(self, tree: _Model, path: str) -> None:
         """Write a file's rows back with their predictions."""
-        with self.reading.open(path, tree.schema, math.inf) as reader:
+        with _opened(path, self.reading, tree.schema, math.inf) as reader:
             predictions = _Predictions(
                 tree, reader, _View(**_View.own(self.given)), self.wanted.why)
             if self.predictions_file:

@@ -1252,7 +1252,7 @@ class TestCells:
         """Return what a column's cells are read as."""
         text = "".join(f'k{delimiter}"{cell}"\n' for cell in ["x", *cells])
         table = id3.read_csv(write(text), header=True, **options)
-        return list(id3._Guess(table, "x").feature().cells())
+        return list(id3._guess_feature(id3._Cells(table, "x")).column.cells())
 
     @pytest.mark.parametrize("cells, expected", [
         (["1,5", "2"], [1.5, 2]), (["1,200", "3.5"], [1200, 3.5]), (["1.200", "3,5"], [1200, 3.5]),
@@ -1470,7 +1470,7 @@ class TestDatesAndOrders:
         assert run_python(id3.load("m.json"), bins.to_dict("records")) == list("AAB")
 
     def test_a_word_outside_the_order(self, run):
-        assert "line 3: in a, 'vast' is not among" in run(
+        assert "line 3: a must hold one of small, large, not 'vast'" in run(
             write("a,y\nsmall,A\nvast,B\n"), "--ordered", "a=small,large")[2]
 
     @pytest.mark.parametrize("dialect", [None, "postgres"])
@@ -2272,12 +2272,11 @@ class TestEveryRouteGivesTheCommandsClass:
         sql = id3.learn({'a`b]"': ["é'\\", "e"], "y": [1, 2]}).export("sql", dialect=dialect)
         assert all(part in sql for part in expected.split("%"))
 
-    @pytest.mark.parametrize("train, new", [
-        ("w;y\n0,5;A\n3,5;B\n", "w\n1,5\n2,5\n"), ("p,A\np,A\nq,B\nq,B\n", "q\np\n")])
-    def test_a_table_that_was_read_without_the_tree(self, train, new):
-        tree = learn_text(train)
-        assert sorted(tree.predict(write(new))) == ["A", "B"]
-        assert tree.predict(id3.read_csv("t.csv")) == tree.predict("t.csv")
+    def test_a_table_that_was_misread_without_the_tree_is_refused(self):
+        tree = learn_text("w;y\n0,5;A\n3,5;B\n")
+        assert tree.predict(write("w\n1,5\n2,5\n")) == ["A", "B"]
+        with pytest.raises(id3.Error, match="give the tree its path"):
+            tree.predict(id3.read_csv("t.csv"))
 
 
 class TestCodeRefusals:
