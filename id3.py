@@ -41,6 +41,7 @@ import codecs
 import csv
 import gc
 import io
+import json
 import math
 import os
 import re
@@ -65,6 +66,8 @@ from itertools import (
     accumulate, chain, compress, count, cycle, groupby, islice, product, repeat)
 from numbers import Integral, Number, Real
 from operator import add, itemgetter, lt, mul, sub
+from random import Random
+from statistics import NormalDist, fmean, median, stdev
 from typing import (
     IO, Any, ClassVar, NamedTuple, NoReturn, TextIO, Union, cast)
 
@@ -526,47 +529,32 @@ class _Message(str):
     for_command: str
 
 
-class _OptionName(NamedTuple):
-    """An option in a message: max_depth= to a program, --max-depth to a shell.
-
-    In a template, {max_depth:3} adds a value and {max_depth!s} omits the "=".
-    """
-
-    name: str
-    as_flag: bool
-
-    def __str__(self) -> str:
-        return "--" + self.name.replace("_", "-") if self.as_flag else self.name
-
-    def __format__(self, value: str) -> str:
-        if not self.as_flag:
-            is_literal = value in ("", "True", "False") or value.isdigit()
-            return f"{self.name}={value if is_literal else repr(value)}"
-        if value == "False":
-            return "--no" + str(self)[1:]
-        return str(self) if value in ("", "True") else f"{self!s} {value}"
-
-
-class _Facts(dict[str, Any]):
-    """Fills a template. A name that is no fact is the name of an option."""
-
-    as_flags = False
-
-    def __missing__(self, name: str) -> _OptionName:
-        return _OptionName(name, self.as_flags)
-
-
 def _message(template: str, /, **facts: Any) -> str:
-    """Fill a template that mentions options, for both kinds of user.
+    """Fill a template. A name that is no fact is an option, with any value.
+
+    {max_depth!s} leaves out the "=" that a program's user would otherwise see.
 
     >>> message = _message("{n} is too deep; try {max_depth:3}", n=9)
     >>> message, _for_command(message)
     ('9 is too deep; try max_depth=3', '9 is too deep; try --max-depth 3')
     """
-    message = _Message(template.format_map(_Facts(facts)))
-    flagged = _Facts({name: _for_command(facts[name]) for name in facts})
-    flagged.as_flags = True
-    message.for_command = template.format_map(flagged)
+    def keyword(found: re.Match[str]) -> str:
+        name, is_bare, value = found.groups("")
+        if name in facts:
+            return found[0].format_map(facts)
+        is_literal = value in ("", "True", "False") or value.isdigit()
+        return name if is_bare else f"{name}={value if is_literal else repr(value)}"
+
+    def flag(found: re.Match[str]) -> str:
+        name, _, value = found.groups("")
+        if name in facts:
+            return found[0].format_map({name: _for_command(facts[name])})
+        form = {"": "--{}", "True": "--{}", "False": "--no-{}"}.get(value, "--{} {}")
+        return form.format(name.replace("_", "-"), value)
+
+    fields = re.compile(r"\{(\w+)(![rs])?(?::([^}]*))?\}")
+    message = _Message(fields.sub(keyword, template))
+    message.for_command = fields.sub(flag, template)
     return message
 
 
@@ -678,6 +666,13 @@ def _check_keywords(given: Iterable[str], known: Collection[str]) -> None:
             raise Error(f"there is no option {name!r} here; {hint}")
 
 
+def _list_options(function: Callable[..., Any], *groups: type[_Declared]) -> None:
+    """Add some options' help to a function's docstring."""
+    lines = [f"    {option.name:15} {option.metadata['help']}\n"
+             for group in groups for option in fields(group)]
+    function.__doc__ = f"{function.__doc__}\n{''.join(lines)}"
+
+
 _CRITERIA = ("gain", "entropy", "gain-ratio", "plain-ratio", "gini", "error")
 _FOR_AMOUNTS = "variance"  # their one criterion
 _PRUNING_CONFIDENCE = 0.25
@@ -713,7 +708,7 @@ class _Options(_Declared):
         None, _anything("CLASS"),
         "the class to show rates of (default: the rarer of two)")
     jobs: int | None = _option(
-        None, _whole_number(1), "use N processes (default: one for each core)")
+        None, _whole_number(1), "use N processes (the command uses every core)")
 
     @property
     def by_ratio(self) -> bool:
@@ -901,6 +896,14 @@ class _Decision(NamedTuple):
     is_cut: bool
 
 
+class _Pruning(NamedTuple):
+    """What one way of pruning decided, and its rule in words."""
+
+    decisions: list[_Decision]
+    rule: str
+    figures: tuple[str, ...] = "as a leaf", "as a subtree"
+
+
 def _prune(root: Node, errors_as_leaf: Callable[[Node], float],
            errors_at_test: Mapping[Node, float],
            margin: float) -> list[_Decision]:
@@ -922,9 +925,8 @@ def _prune(root: Node, errors_as_leaf: Callable[[Node], float],
     return decisions
 
 
-def _prune_pessimistically(root: Node, confidence: float) -> list[_Decision]:
+def _prune_pessimistically(root: Node, confidence: float) -> _Pruning:
     """Prune by an upper limit on each leaf's errors (Quinlan, 1993, ch. 4)."""
-    from statistics import NormalDist
     z = -NormalDist().inv_cdf(confidence)
 
     def estimated_errors(node: Node) -> float:
@@ -935,25 +937,28 @@ def _prune_pessimistically(root: Node, confidence: float) -> list[_Decision]:
         spread = z * math.sqrt(wrong * (1 - wrong / n) + z * z / 4)
         return n * (wrong + z * z / 2 + spread) / (n + z * z)
 
-    return _prune(root, estimated_errors, {}, _C45_MARGIN)
+    return _Pruning(_prune(root, estimated_errors, {}, _C45_MARGIN),
+                    f"by estimated errors at confidence {confidence}: cut if a "
+                    f"leaf has at most {_C45_MARGIN} more")
 
 
-def _prune_by_validation(tree: _Model, known: _Known) -> list[_Decision]:
+def _prune_by_validation(root: Node, known: _Known) -> _Pruning:
     """Cut wherever a leaf does no worse on rows whose answers are known."""
-    parents = {visit.node: visit.parent for visit in _walk(tree.root)}
+    parents = {visit.node: visit.parent for visit in _walk(root)}
     as_leaf: dict[Node, float] = defaultdict(float)
     at_test: dict[Node, float] = defaultdict(float)
     for (node, label), mass in known.totals().items():
         at_test[node] += mass * node.outcome.loss(label)
         while True:
             as_leaf[node] += mass * node.outcome.loss(label)
-            if node is tree.root:
+            if node is root:
                 break
             node = parents[node]
-    return _prune(tree.root, as_leaf.__getitem__, at_test, margin=0)
+    return _Pruning(_prune(root, as_leaf.__getitem__, at_test, margin=0),
+                    "by errors on the validation rows: cut if a leaf has no more")
 
 
-def _prune_by_chi_square(root: Node, level: float) -> list[_Decision]:
+def _prune_by_chi_square(root: Node, level: float) -> _Pruning:
     """From the bottom up, cut each last test that chance could explain.
 
     After Russell and Norvig, Artificial Intelligence: A Modern Approach.
@@ -963,9 +968,9 @@ def _prune_by_chi_square(root: Node, level: float) -> list[_Decision]:
         children = node.branches.values()
         if node.test is None or any(child.test for child in children):
             continue
-        whole, statistic = cast(_Classes, node.outcome), 0.0
+        whole, statistic = node.outcome, 0.0
         for child, label in product(children, whole):
-            part = cast(_Classes, child.outcome)
+            part = child.outcome
             expected = whole[label] * part.size / whole.size
             statistic += (part.get(label, 0) - expected) ** 2 / expected
         degrees = (len(children) - 1) * (len(whole) - 1)
@@ -974,7 +979,8 @@ def _prune_by_chi_square(root: Node, level: float) -> list[_Decision]:
             _Decision(node, node.test, (statistic, degrees, p), p > level))
         if p > level:
             node.test, node.branches = None, {}
-    return decisions
+    return _Pruning(decisions, f"by chi-square: cut if p > {level}",
+                    ("chi-square", "degrees", "p"))
 
 
 def _chi_square_tail(statistic: float, degrees: int) -> float:
@@ -1610,23 +1616,24 @@ def _grown(task: _Task, search: _SmallSearch | None) -> Node:
     return grow(rows, choose, options.max_depth)
 
 
-def _pruned(task: _Task, root: Node, notes: _Notes
-            ) -> tuple[_Model, dict[str, list[_Decision]]]:
+def _model(task: _Task, root: Node) -> _Model:
+    """Give a root what it needs to read new rows."""
+    return _Model(root, _schema(task.training, root),
+                  task.options.criterion or "gain", task.options.positive)
+
+
+def _pruned(task: _Task, root: Node, notes: _Notes) -> tuple[_Model, list[_Pruning]]:
     """Prune as asked. Return the tree, and what each option decided."""
-    training, options = task.training, task.options
-    decisions = {}
+    options, prunings = task.options, []
     if options.chi_square:
-        decisions["chi_square"] = _prune_by_chi_square(root, options.chi_square)
+        prunings.append(_prune_by_chi_square(root, options.chi_square))
     if options.prune:
         confidence = options.confidence or _PRUNING_CONFIDENCE
-        decisions["prune"] = _prune_pessimistically(root, confidence)
-    tree = _Model(root, _schema(training, root), options.criterion or "gain",
-                  options.positive)
+        prunings.append(_prune_pessimistically(root, confidence))
     if task.validation is not None:
-        known = tree.known(task.validation, notes)
-        decisions["prune_with"] = _prune_by_validation(tree, known)
-        tree = replace(tree, schema=_schema(training, root))
-    return tree, decisions
+        known = _model(task, root).known(task.validation, notes)
+        prunings.append(_prune_by_validation(root, known))
+    return _model(task, root), prunings
 
 
 def _fit(task: _Task, search: _SmallSearch | None = None) -> _Model:
@@ -2683,15 +2690,6 @@ def _picker(keys: Sequence[Any]) -> Callable[[Any], Sequence[Any]]:
     return lambda source: [source[key] for key in keys]
 
 
-def _transposed(rows: Iterable[Iterable[Cell]], width: int
-                ) -> list[list[Cell]]:
-    """Return the columns of some rows, in half the time of zip(*rows)."""
-    cells: list[Cell] = []
-    for row in rows:
-        cells += row
-    return [cells[place::width] for place in range(width)]
-
-
 # --- Tables from Python objects ---
 
 
@@ -2790,7 +2788,7 @@ def _table_of_rows(rows: list[Any]) -> Table:
                     f"but row 1 has {width}")
     names = _numbered(width)
     _check_names(names, _IN_MEMORY)
-    return Table(dict(zip(names, _transposed(rows, width))),
+    return Table(dict(zip(names, zip(*rows))),
                  range(1, len(rows) + 1), named=False)
 
 
@@ -2846,23 +2844,18 @@ class _Coded(Column):
     def take(self, rows: Sequence[int]) -> _Coded:
         """Return the column as it would be in a table of only these rows."""
         picked = _picker(rows)(self.codes)
-        if self.midpoint:  # the order stands, so there is no need to sort again
-            present = sorted(set(picked) - {len(self.values)})
-            new_codes = [len(present)] * (len(self.values) + 1)
-            for new, old in enumerate(present):
-                new_codes[old] = new
-            return replace(self, values=_picker(present)(self.values),
-                           codes=_recode(picked, new_codes, len(present)))
-        kept, codes = _condensed(picked)
-        meanings = list(map(self.value, kept))
-        values, codes = _encode(meanings, codes, is_ordered=False)
-        return replace(self, values=values, codes=codes)
+        present = [code for code in dict.fromkeys(picked) if code < len(self.values)]
+        if self.midpoint or all(map(_is_real, self.values)):
+            present.sort()
+        return replace(self, codes=picked).reordered(present)
 
     def reordered(self, order: list[int]) -> _Coded:
-        """Return the column with its values in the order of these codes."""
-        new_codes = sorted(range(len(order)), key=order.__getitem__)
-        codes = _recode(self.codes, [*new_codes, len(order)], len(order))
-        return replace(self, values=_picker(order)(self.values), codes=codes)
+        """Return the column with only the values of these codes, in that order."""
+        new_codes = [len(order)] * (len(self.values) + 1)
+        for new, old in enumerate(order):
+            new_codes[old] = new
+        return replace(self, values=_picker(order)(self.values),
+                       codes=_recode(self.codes, new_codes, len(order)))
 
     def learned_kind(self) -> _Kind:
         """Return the kind, knowing the categories that these rows have."""
@@ -5169,17 +5162,12 @@ class _AmountRows(_SortedRows):
         pick, training = _picker(order), self.rules.training
         sums = accumulate(pick(self.centred))
         if not training.is_weighed:
-            return [s * s * k for s, k in zip(sums, _cut_factors(len(order)))]
+            n = len(order)
+            return [-s * s * n / (k * (n - k)) for s, k in zip(sums, range(1, n))]
         weights = pick(training.masses)
         rights = list(accumulate(reversed(weights[1:])))[::-1]
         return [-s * s * (1 / left + 1 / right)
                 for s, left, right in zip(sums, accumulate(weights), rights)]
-
-
-@lru_cache(maxsize=64)
-def _cut_factors(n: int) -> list[float]:
-    """Return -(1 / left + 1 / right) for each cut of n rows."""
-    return [-n / (left * (n - left)) for left in range(1, n)]
 
 
 # === 5. Reading files ===
@@ -5981,7 +5969,7 @@ class _Reader:
         for block in blocks:
             lines, rows = zip(*block)
             all_lines.extend(lines)
-            for name, cells in zip(pieces, _transposed(rows, len(pieces))):
+            for name, cells in zip(pieces, zip(*rows)):
                 pieces[name].append("\0".join(cells))
         columns: dict[str, Sequence[Cell]] = {
             name: "\0".join(pieces.pop(name)) for name in self.names}
@@ -6234,23 +6222,12 @@ def _is_subheader(row: list[str], below: list[list[str]],
 # --- Totals ---
 
 
-def _mean(numbers: Sequence[float]) -> float:
-    """Return the average."""
-    return math.fsum(numbers) / len(numbers)
-
-
-def _median(numbers: Sequence[float]) -> float:
-    """Return the middle number, or the average of the middle two."""
-    ordered = sorted(numbers)
-    return (ordered[len(ordered) // 2] + ordered[~(len(ordered) // 2)]) / 2
-
-
 _Statistic = Callable[[Sequence[float]], float]
 _STATISTICS: dict[str, _Statistic] = {
     r"(.* )?(sub|grand)?(totals?|totale|totaal)( .*)?|sum|summe|gesamt"
     "|合计|总计|合計|итого": math.fsum,
-    "average|avg|mean|mittelwert|moyenne|平均": _mean,
-    "median": _median,
+    "average|avg|mean|mittelwert|moyenne|平均": fmean,
+    "median": median,
     "min|minimum": min,
     "max|maximum": max,
     "count": len,
@@ -6315,7 +6292,7 @@ def _labelled_summaries(table: Table, name: str) -> set[int]:
     agreed = [row for row in agreed if labels[row] not in refuted]
     sums = [row for row in agreed if claims[labels[row]] is math.fsum]
     closing = [row for row in agreed if row > max(data, default=0)]
-    if not any(claims[labels[row]] in (math.fsum, _mean) for row in closing):
+    if not any(claims[labels[row]] in (math.fsum, fmean) for row in closing):
         return set()
     return {*sums, *closing}
 
@@ -6363,7 +6340,7 @@ def _sums_up(columns: list[Sequence[str]], row: int, above: Sequence[int],
     if not checked:  # it can only be counting words
         return bool(figures) and statistic is math.fsum
     own = [_agrees(cells[row], pick(cells), statistic) for cells in checked]
-    agreed = [is_own or _agrees(cells[row], pick(cells), _mean)
+    agreed = [is_own or _agrees(cells[row], pick(cells), fmean)
               for is_own, cells in zip(own, checked)]
     needed = len(checked) + (statistic is not math.fsum)  # a sum is no fluke
     return any(own) and 2 * sum(agreed) >= needed
@@ -6605,6 +6582,15 @@ def _percent(share: float) -> str:
     return f"{share:.1%}" if is_near_an_end else f"{share:.0%}"
 
 
+def _amount_text(amount: float, sd: float) -> str:
+    """Return four digits or so, or more if the amounts lie close."""
+    scale = abs(amount) if 0 < abs(amount) < sd / 10 or not sd else sd
+    if not 1e-7 < scale < 1e15:
+        return f"{amount:.6g}"
+    text = f"{amount:,.{max(0, 3 - math.floor(math.log10(scale)))}f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
 def _after_number(label: Label) -> str:
     """Name a class so that it does not run into a number before it."""
     name = _show(label)
@@ -6802,20 +6788,13 @@ class _AmountStyle(_RateStyle):
     subject = "total"
 
     def figure(self, level: float) -> str:
-        """Return four digits or so, or more if the amounts lie close."""
-        scale = cast(_Spread, self.tree.root.outcome).sd
-        if level and abs(level) < scale / 10 or not scale:
-            scale = abs(level)
-        if not 1e-7 < scale < 1e15:
-            return f"{level:.6g}"
-        text = f"{level:,.{max(0, 3 - math.floor(math.log10(scale)))}f}"
-        return text.rstrip("0").rstrip(".") if "." in text else text
+        return _amount_text(level, self.tree.root.outcome.sd)
 
     def sd(self, node: Node) -> str:
         """Return ", sd 5,994", unless there is one row."""
         if node.outcome.n_rows == 1:
             return ""
-        return f", sd {self.figure(cast(_Spread, node.outcome).sd)}"
+        return f", sd {self.figure(node.outcome.sd)}"
 
     def heading(self, node: Node, most: int = 12) -> str:
         rows = _plural(node.outcome.n_rows, "row")
@@ -7083,111 +7062,6 @@ def _importance_text(tree: _Model) -> str:
 
 
 # --- The working ---
-#
-# It is first gathered as records, by learning the tree again, and then worded.
-
-
-class _Trial(NamedTuple):
-    """A test, and what the rows in each of its branches come to."""
-
-    test: Test
-    parts: dict[Key, Outcome]
-    gain: float
-
-
-@dataclass
-class _Work:
-    """How one node was decided."""
-
-    node: Node
-    outcome: Outcome  # as the search saw it
-    route: _Route
-    row_numbers: list[int] = field(default_factory=list)
-    is_folded: bool = False
-    why_leaf: str = ""
-    scores: list[_Score] = field(default_factory=list)  # one for each column
-    worked: list[_Trial] = field(default_factory=list)  # shown branch by branch
-    tried: list[list[_Trial]] = field(default_factory=list)  # by column
-    plan: _Plan | None = None  # in a small tree
-
-
-class _Working:
-    """The records of a tree's learning. For a short table they are full."""
-
-    def __init__(self, task: _Task, show_depth: int | None) -> None:
-        self.training, self.options = task.training, task.options
-        self.is_full = len(self.training) <= _TEXTBOOK_ROWS
-        self.chooser = _Chooser(self.training.features, self.options)
-        self.impurity = _impurity(self.options.criterion)
-        self.search = _small_search(task)
-        root = _grown(task, self.search)
-        self.routes = {v.node: route for v, route in _routes(root, show_depth)}
-        self.tree, self.decisions = _pruned(task, root, {})
-        self.cut = {decision.node for decision in chain(*self.decisions.values())
-                    if decision.is_cut}
-        self.steps = list(self._steps(show_depth))
-
-    def _steps(self, show_depth: int | None) -> Iterator[_Work]:
-        """Take the rows down the tree again, and score each node."""
-        root, training, options = self.tree.root, self.training, self.options
-        rows_at: dict[Node, Any] = {root: (
-            self.search.top.rows if self.search else _all_rows(training, options))}
-        plain_at = {root: _plain_rows(training, options)} if self.is_full else {}
-        for node, _, _, depth in _walk(root, show_depth):
-            rows, plain = rows_at.pop(node), plain_at.pop(node, None)
-            work = _Work(node, rows.outcome, self.routes[node])
-            work.plan = self.search.plans[node] if self.search else None
-            if plain:
-                work.row_numbers = [row[_NUMBER] + 1 for row in plain.rows]
-            if not node.test:
-                work.why_leaf = self._why_leaf(node, rows, depth)
-            elif depth == show_depth:
-                work.is_folded = True
-            else:
-                self._score(work, node.test, rows, plain)
-                children = node.branches.values()
-                rows_at.update(zip(children, rows.divide(node.test).values()))
-                if plain:
-                    plain_at.update(zip(children, plain.divide(node.test).values()))
-            yield work
-
-    def _score(self, work: _Work, chosen: Test, rows: Any,
-               plain: GeneralRows | None) -> None:
-        """Score each column, and work the tests that are to be shown."""
-        work.scores = (self.search or self.chooser).scores(rows)
-        tests = [score.split.test for score in work.scores] if plain else []
-        work.worked = [self._trial(rows, test)
-                       for test in dict.fromkeys([chosen, *tests])]
-        if plain and not self.search:
-            for column in self.training.features:
-                trials = [self._trial(plain, test)
-                          for test in plain.possible_tests(column)]
-                if len(trials) > 1:
-                    work.tried.append(trials)
-
-    def _trial(self, rows: Rows, test: Test) -> _Trial:
-        """Divide some rows."""
-        parts = {key: part.outcome for key, part in rows.divide(test).items()}
-        gained = gain(self.impurity, rows.outcome, parts.values())
-        return _Trial(test, parts, gained)
-
-    def _why_leaf(self, node: Node, rows: Rows, depth: int) -> str:
-        """Say why some rows were not divided."""
-        options = self.options
-        if node.outcome.is_pure:
-            return "one amount" if self.training.has_amounts else "one class"
-        if node in self.cut:
-            return "its split was pruned"
-        if depth == options.max_depth:
-            return "at the greatest depth allowed"
-        if options.max_leaves == self.tree.n_leaves:
-            return "the leaves allowed do more good elsewhere"
-        if options.compact:
-            return "no split saves more bits than it costs"
-        if options.min_leaf > 1 or rows.best_split(self.training.features):
-            return "no split has enough gain and enough rows in each branch"
-        return "no column tells these rows apart"
-
 
 _MEASURES = {"gini": "gini", "error": "error", _FOR_AMOUNTS: "variance"}
 
@@ -7209,31 +7083,60 @@ def _test_text(test: Test) -> str:
     return str(_condition(test, "<="))
 
 
-def _spans(numbers: list[int]) -> str:
-    """Return "1-3, 7, 8" for 1, 2, 3, 7 and 8."""
-    parts = []
+def _row_numbers(rows: GeneralRows) -> str:
+    """Return "rows 1-3, 7, 8"."""
+    numbers, parts = [row[_NUMBER] + 1 for row in rows.rows], []
     for _, pairs in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
         run = [str(number) for _, number in pairs]
         parts += [f"{run[0]}-{run[-1]}"] if len(run) > 2 else run
-    return ", ".join(parts)
+    return ("row " if len(numbers) == 1 else "rows ") + ", ".join(parts)
 
 
-class _WorkingText:
-    """Words the working, as a solution sheet would."""
+class _Working:
+    """Learns a tree again, and words each step as a solution sheet would.
 
-    def __init__(self, working: _Working) -> None:
-        self.working = working
-        self.options = working.options
-        self.impurity = working.impurity
-        self.measure = _MEASURES.get(working.tree.criterion, "entropy")
-        self.style = _style(working.tree)
+    For a short table it works every column and threshold, not just the winner.
+    """
 
-    def __str__(self) -> str:
-        sections = [self.section(work) for work in self.working.steps]
-        if self.working.search:
-            sections.insert(0, list(self.costs(self.working.search)))
-        for option, decisions in self.working.decisions.items():
-            sections.append(self.pruning(option, decisions))
+    def __init__(self, task: _Task) -> None:
+        self.task = task
+        self.training, self.options, _ = task
+        self.chooser = _Chooser(self.training.features, self.options)
+        self.impurity = _impurity(self.options.criterion)
+        self.measure = _MEASURES.get(self.options.criterion or "", "entropy")
+        self.search = _small_search(task)
+        self.root = _grown(task, self.search)
+        self.style = _style(_model(task, self.root))
+
+    def text(self, show_depth: int | None) -> str:
+        """Return a section for each node as it was grown, then any pruning."""
+        training, options, search = self.training, self.options, self.search
+        rows = search.top.rows if search else _all_rows(training, options)
+        is_short = len(training) <= _TEXTBOOK_ROWS
+        plain = _plain_rows(training, options) if is_short else None
+        rows_at: dict[Node, Any] = {self.root: (rows, plain)}
+        sections, places = [list(self.costs(search))] if search else [], {}
+        for (node, _, _, depth), route in _routes(self.root, show_depth):
+            rows, plain = rows_at.pop(node)
+            places[node] = _route_text(route) or "All rows"
+            lines = [f"{places[node]}: {self.describe(node.outcome, MAX_CLASSES)}"]
+            if plain and depth:
+                lines.append(_row_numbers(plain))
+            if not rows.outcome.is_pure:
+                lines.append(f"{self.measure} = {self.formula(rows.outcome)} = "
+                             f"{_figure(self.impurity(rows.outcome))}")
+            if not node.test:
+                lines += self.leaf(node, rows, depth)
+            elif depth == show_depth:
+                lines.append(f"{_folded_text(node)}, not shown")
+            else:
+                lines += self.choice(node, rows, plain)
+                plain_parts = plain.divide(node.test) if plain else {}
+                for key, part in rows.divide(node.test).items():
+                    rows_at[node.branches[key]] = part, plain_parts.get(key)
+            sections.append(lines)
+        for pruning in _pruned(self.task, self.root, {})[1]:
+            sections.append(_pruning_lines(pruning, places))
         return "\n\n".join(
             "\n".join([heading, *(line and f"  {line}" for line in lines)])
             for heading, *lines in sections)
@@ -7241,27 +7144,6 @@ class _WorkingText:
     def describe(self, outcome: Outcome, most: int = 12) -> str:
         """Say what some rows come to."""
         return self.style.heading(Node(outcome), most)
-
-    def section(self, work: _Work) -> list[str]:
-        """Return a node's heading, and the lines under it."""
-        node, where = work.node, _route_text(work.route) or "All rows"
-        lines = [f"{where}: {self.describe(node.outcome, MAX_CLASSES)}"]
-        if work.row_numbers and work.route:
-            noun = "row" if len(work.row_numbers) == 1 else "rows"
-            lines.append(f"{noun} {_spans(work.row_numbers)}")
-        if not node.outcome.is_pure:
-            lines.append(f"{self.measure} = {self.formula(work.outcome)} = "
-                         f"{_figure(self.impurity(work.outcome))}")
-        if work.why_leaf:
-            prediction = self.style.prediction(node)
-            lines.append(f"{work.why_leaf}, so a leaf → {prediction}")
-            lines += self.class_tie(node)
-        elif work.is_folded:
-            lines.append(f"{_folded_text(node)}, not shown")
-        else:
-            lines += ["", *self.score_table(work), *self.remarks(work)]
-            lines += self.columns(work)
-        return lines
 
     def formula(self, outcome: Outcome) -> str:
         """Write out an impurity."""
@@ -7274,78 +7156,6 @@ class _WorkingText:
         if self.measure == "error":
             return f"1 - {_size_text(max(outcome.values()))}/{size}"
         return "-" + " - ".join(f"{share} log2({share})" for share in shares)
-
-    def class_tie(self, leaf: Node) -> list[str]:
-        """Name the classes that tie in a leaf, and the rule that chose one."""
-        tally, root = leaf.outcome, self.working.tree.root.outcome
-        if isinstance(tally, _Spread) or isinstance(root, _Spread):
-            return []
-        tied = [label for label in tally if tally[label] == tally[leaf.label]]
-        if len(tied) == 1:
-            return []
-        rule = "the commoner in the table"
-        if root[tied[0]] == root[tied[1]]:
-            rule = "the first in the table"
-        return [f"{_listed(tied, 12)} tie, so {rule} wins"]
-
-    def tied(self, work: _Work) -> list[_Score]:
-        """List the columns of highest merit."""
-        best = _highest(work.scores)
-        scale = 1.0
-        if self.measure == "variance":
-            scale = self.impurity(work.outcome)
-        return [score for score in work.scores if best and not score.is_out
-                and abs(score.merit - best.merit) <= TIE * scale]
-
-    def score_table(self, work: _Work) -> list[str]:
-        """Lay out each column's best test, and the figures it competes on."""
-        figures: dict[str, Callable[[_Score], float]] = {
-            "gain": lambda score: score.split.gain}
-        if self.options.is_small:
-            figures["charge"] = lambda score: score.charge
-            figures["net gain"] = lambda score: score.net_gain
-        if self.options.by_ratio:
-            figures["split information"] = lambda score: score.split_information
-            figures["gain ratio"] = lambda score: score.merit
-        table, tied = [["column", *figures, ""]], self.tied(work)
-        is_greedy = not (work.plan and work.plan.passed_over)
-        for score in work.scores:
-            remark = "too little gain" if score.is_out else ""
-            if score.split.test == work.node.test:
-                remark = "← best" if is_greedy else "← chosen"
-            elif score in tied and is_greedy:
-                remark = "← ties"
-            numbers = [_figure(figure(score)) for figure in figures.values()]
-            table.append([_test_text(score.split.test), *numbers, remark])
-        return _aligned(table, text_columns=(0, len(figures) + 1))
-
-    def remarks(self, work: _Work) -> Iterator[str]:
-        """Yield the rules that the table of scores does not show."""
-        gain_name = "net gain" if self.options.is_small else "gain"
-        if self.options.by_ratio:
-            yield f"gain ratio = {gain_name} / split information"
-        if self.options.criterion == "gain-ratio":
-            average = _figure(_average_gain(work.scores, self.options))
-            yield f"a column needs at least the average {gain_name}, {average}"
-        tied = [score.split.test.column for score in self.tied(work)]
-        if work.plan and work.plan.passed_over:
-            yield from self.look_ahead(work.node, work.plan, *work.plan.passed_over)
-        elif len(tied) > 1:
-            yield (f"{_listed(tied, 20)} tie, so the first column wins; any of "
-                   "them is right")
-        if work.plan:
-            yield self.bits(work.plan)
-        scored = {score.split.test.column for score in work.scores}
-        columns = self.working.training.features
-        if idle := [c.name for c in columns if c.name not in scored]:
-            yield f"cannot split here: {_listed(idle, 20)}"
-
-    def look_ahead(self, node: Node, plan: _Plan, greedy: Test | None,
-                   cost: float) -> Iterator[str]:
-        """Say what a small tree's test was preferred to."""
-        other = _test_text(greedy) if greedy else "a leaf"
-        yield (f"looking ahead chose {_test_text(node.test)}: its subtree costs "
-               f"{plan.cost:.1f} bits, against {cost:.1f} with {other}")
 
     def costs(self, search: _SmallSearch) -> Iterator[str]:
         """Say how the search for a small tree counted its bits."""
@@ -7364,80 +7174,135 @@ class _WorkingText:
         if search.training.class_weight:
             yield "class weights choose each leaf's class, but no test"
 
-    def bits(self, plan: _Plan) -> str:
-        """Say what a small tree's test saves."""
-        naming = plan.cost - sum(part.cost for part in plan.below)
-        return (f"as a leaf these rows cost {plan.site.cost:.1f} bits; as "
-                f"{plan.n_leaves} leaves {plan.cost:.1f}, of which "
-                f"{naming:.1f} name this test")
+    def leaf(self, node: Node, rows: Rows, depth: int) -> Iterator[str]:
+        """Say why some rows were not divided, and how a tie of classes ended."""
+        options, tally, whole = self.options, node.outcome, self.root.outcome
+        if tally.is_pure:
+            reason = "one class" if tally.counts else "one amount"
+        elif depth == options.max_depth:
+            reason = "at the greatest depth allowed"
+        elif options.max_leaves and options.max_leaves == self.style.tree.n_leaves:
+            reason = "the leaves allowed do more good elsewhere"
+        elif options.compact:
+            reason = "no split saves more bits than it costs"
+        elif options.min_leaf > 1 or rows.best_split(self.training.features):
+            reason = "no split has enough gain and enough rows in each branch"
+        else:
+            reason = "no column tells these rows apart"
+        yield f"{reason}, so a leaf → {self.style.prediction(node)}"
+        tied = [label for label in tally.counts if tally[label] == tally[node.label]]
+        if len(tied) > 1:
+            rule = "first" if whole[tied[0]] == whole[tied[1]] else "commoner"
+            yield f"{_listed(tied, 12)} tie, so the {rule} in the table wins"
 
-    def columns(self, work: _Work) -> Iterator[str]:
-        """Work each column: the tests that it tried, then the best of them."""
-        tried = {trials[0].test.column: trials for trials in work.tried}
-        for trial in work.worked:
-            if trials := tried.pop(trial.test.column, None):
-                yield from ["", *self.trial_table(work.node, trials, trial)]
-            yield from ["", *self.branch_table(work.outcome, trial)]
+    def choice(self, node: Node, rows: Any, plain: GeneralRows | None) -> Iterator[str]:
+        """Score each column, then work the tests that are to be shown."""
+        scores = (self.search or self.chooser).scores(rows)
+        best = _highest(scores)
+        tie = TIE * max(1, self.impurity(rows.outcome))
+        tied = [score.split.test for score in scores if best and not score.is_out
+                and abs(score.merit - best.merit) <= tie]
+        marks = {**dict.fromkeys(tied, "← ties"), node.test: "← best"}
+        plan = self.search.plans[node] if self.search else None
+        if plan and plan.passed_over:
+            marks = {node.test: "← chosen"}
+        yield from ["", *self.score_table(scores, marks)]
+        if len(marks) > 1:
+            yield (f"{_listed([test.column for test in tied], 20)} tie, so the first "
+                   "column wins; any of them is right")
+        if plan:
+            yield from _plan_lines(plan)
+        tests = [score.split.test for score in scores]
+        scored = {test.column for test in tests}
+        if idle := [c.name for c in self.training.features if c.name not in scored]:
+            yield f"cannot split here: {_listed(idle, 20)}"
+        for test in dict.fromkeys([node.test, *(tests if plain else ())]):
+            if plain and not plan:
+                yield from self.trial_table(plain, test)
+            yield from ["", *self.branch_table(rows, test)]
 
-    def trial_table(self, node: Node, trials: list[_Trial],
-                    best: _Trial) -> list[str]:
-        """Lay out every threshold or subset of one column."""
-        before = self.impurity(node.outcome)
+    def score_table(self, scores: list[_Score], marks: Mapping[Test, str]) -> list[str]:
+        """Lay out each column's best test, and the figures it competes on."""
+        figures: dict[str, Callable[[_Score], float]] = {
+            "gain": lambda score: score.split.gain}
+        if self.search:
+            figures["charge"] = lambda score: score.charge
+            figures["net gain"] = lambda score: score.net_gain
+        gain_name, rules = list(figures)[-1], []
+        if self.options.by_ratio:
+            figures["split information"] = lambda score: score.split_information
+            figures["gain ratio"] = lambda score: score.merit
+            rules.append(f"gain ratio = {gain_name} / split information")
+        if self.options.criterion == "gain-ratio":
+            average = _figure(_average_gain(scores, self.options))
+            rules.append(f"a column needs at least the average {gain_name}, {average}")
+        table = [["column", *figures, ""]]
+        for score in scores:
+            mark = marks.get(score.split.test, "too little gain" * score.is_out)
+            numbers = [_figure(figure(score)) for figure in figures.values()]
+            table.append([_test_text(score.split.test), *numbers, mark])
+        return _aligned(table, text_columns=(0, len(figures) + 1)) + rules
+
+    def trial_table(self, rows: GeneralRows, best: Test) -> list[str]:
+        """Lay out every threshold or subset of one column, if it has several."""
+        tests = list(rows.possible_tests(rows.columns[best.column]))
+        if len(tests) == 1:
+            return []
+        before, most = self.impurity(rows.outcome), rows.gain(best)
         table = [["test", "if so", "if not", f"{self.measure} after", "gain", ""]]
-        for trial in trials:
-            remark = ""
-            if trial.test == best.test:
-                remark = "← best"
-            elif min(part.n_rows for part in trial.parts.values()) < (
-                    self.options.min_leaf):
-                remark = "too few rows"
-            elif abs(trial.gain - best.gain) <= TIE * before:
-                remark = "← ties, but the first wins"
-            table.append([
-                _test_text(trial.test), *map(self.describe, trial.parts.values()),
-                _figure(before - trial.gain), _figure(trial.gain), remark])
-        return _aligned(table, text_columns=(0, 1, 2, 5))
+        for test in tests:
+            parts = [part.outcome for part in rows.divide(test).values()]
+            gained, mark = rows.gain(test), ""
+            if test == best:
+                mark = "← best"
+            elif min(part.n_rows for part in parts) < self.options.min_leaf:
+                mark = "too few rows"
+            elif abs(gained - most) <= TIE * before:
+                mark = "← ties, but the first wins"
+            table.append([_test_text(test), *map(self.describe, parts),
+                          _figure(before - gained), _figure(gained), mark])
+        return ["", *_aligned(table, text_columns=(0, 1, 2, 5))]
 
-    def branch_table(self, outcome: Outcome, trial: _Trial) -> list[str]:
+    def branch_table(self, rows: Rows, test: Test) -> list[str]:
         """Work out the gain of one test."""
-        what = "amounts" if self.measure == "variance" else "classes"
+        parts = {key: part.outcome for key, part in rows.divide(test).items()}
+        what = "classes" if rows.outcome.counts else "amounts"
         table, terms = [["branch", what, self.measure]], []
-        whole = _size_text(outcome.size)
-        for key, part in trial.parts.items():
+        whole = _size_text(rows.outcome.size)
+        for key, part in parts.items():
             own = _figure(self.impurity(part))
-            table.append([str(_condition(trial.test, key)), self.describe(part), own])
+            table.append([str(_condition(test, key)), self.describe(part), own])
             terms.append(f"{_size_text(part.size)}/{whole} × {own}")
-        before = self.impurity(outcome)
-        after = _figure(abs(before - trial.gain))
+        before = self.impurity(rows.outcome)
+        gained = gain(self.impurity, rows.outcome, parts.values())
+        after = _figure(abs(before - gained))
         return [*_aligned(table, text_columns=(0, 1)),
                 f"{self.measure} after = {' + '.join(terms)} = {after}",
-                f"gain = {_figure(before)} - {after} = {_figure(trial.gain)}"]
+                f"gain = {_figure(before)} - {after} = {_figure(gained)}"]
 
-    def pruning(self, option: str, decisions: list[_Decision]) -> list[str]:
-        """Lay out the figures behind each decision to cut or keep a test."""
-        working, options = self.working, self.options
-        confidence = options.confidence or _PRUNING_CONFIDENCE
-        heading, names = {
-            "chi_square": (f"by chi-square: cut if p > {options.chi_square}",
-                           ["chi-square", "degrees", "p"]),
-            "prune": (f"by estimated errors at confidence {confidence}: cut if "
-                      f"a leaf has at most {_C45_MARGIN} more",
-                      ["as a leaf", "as a subtree"]),
-            "prune_with": ("by errors on the validation rows: cut if a leaf has "
-                           "no more", ["as a leaf", "as a subtree"]),
-        }[option]
-        shown: Collection[Node] = working.routes
-        if not working.is_full:
-            shown = {work.node for work in working.steps}
-        table = [["at", "test", *names, ""]]
-        for node, test, figures, is_cut in decisions:
-            if node in shown:
-                table.append([
-                    _route_text(working.routes[node]) or "all rows",
-                    _test_text(test), *(_show(round(f, 4)) for f in figures),
-                    "cut" if is_cut else "keep"])
-        return [f"Pruning from the bottom up, {heading}",
-                *_aligned(table, text_columns=(0, 1, len(names) + 2))]
+
+def _plan_lines(plan: _Plan) -> Iterator[str]:
+    """Say what a small tree's test saves, and what it was preferred to."""
+    if plan.fork and plan.passed_over:
+        greedy, cost = plan.passed_over
+        yield (f"looking ahead chose {_test_text(plan.fork.test)}: its subtree costs "
+               f"{plan.cost:.1f} bits, against {cost:.1f} with "
+               + (_test_text(greedy) if greedy else "a leaf"))
+    naming = plan.cost - sum(part.cost for part in plan.below)
+    yield (f"as a leaf these rows cost {plan.site.cost:.1f} bits; as {plan.n_leaves} "
+           f"leaves {plan.cost:.1f}, of which {naming:.1f} name this test")
+
+
+def _pruning_lines(pruning: _Pruning, places: Mapping[Node, str]) -> list[str]:
+    """Lay out the figures behind each decision to cut or keep a test."""
+    table = [["at", "test", *pruning.figures, ""]]
+    for node, test, figures, is_cut in pruning.decisions:
+        if node in places:
+            table.append([places[node], _test_text(test),
+                          *(_show(round(figure, 4)) for figure in figures),
+                          "cut" if is_cut else "keep"])
+    return [f"Pruning from the bottom up, {pruning.rule}",
+            *_aligned(table, text_columns=(0, 1, len(table[0]) - 1))]
 
 
 # --- Code ---
@@ -8673,14 +8538,11 @@ def _check_children(node: Node, children: list[Node]) -> None:
 
 def _checksum(record: _Record) -> int:
     """Sum the content, not its layout, so that only a real edit shows."""
-    import json
-    from binascii import crc32
-    return crc32(json.dumps(record, sort_keys=True, allow_nan=False).encode())
+    return zlib.crc32(json.dumps(record, sort_keys=True, allow_nan=False).encode())
 
 
 def _json(tree: _Model, view: _View) -> str:
     """Write the model, with a line for each kind and each node."""
-    import json
     _check_literals(tree)
     record = _record(tree)
     record["checksum"] = _checksum(record)
@@ -9185,22 +9047,14 @@ class Tree:
             raise Error("a loaded, pickled or copied tree has no training "
                         "rows to explain; learn it again")
         _View(show_depth).check()
-        return str(_WorkingText(_Working(self._task, show_depth)))
+        return _Working(self._task).text(show_depth)
 
     def export(self, format: str = "text", show_depth: int | None = None,
                *, positive: Label = None, **options: Any) -> str:
         """Return the tree as text, a picture, code or a saved model.
 
-        format      text, dict, array, rules, segments, svg, dot, mermaid,
-                    python, sql or json
-        show_depth  fold the text and the pictures below this depth
-        empty_branches
-                    show a leaf for each value that a node lacks
-        dialect     the engine that SQL is for: sqlite, postgres, mysql,
-                    sqlserver, spark or bigquery
-        positive    the class to show the rate of
-        proba       have Python or SQL give that rate, not the class
-        leaf        have them give the leaf's number
+        The formats are text, dict, array, rules, segments, svg, dot, mermaid,
+        python, sql and json. `positive` is the class to show the rate of.
         """
         view = _checked_view(format, {"show_depth": show_depth, **options})
         tree = self._model.with_positive(positive)
@@ -9255,14 +9109,7 @@ def _from_record(record: _Record) -> Tree:
 def read_csv(path: _Path, *, categorical: Any = None, **options: Any) -> Table:
     """Read delimited text, .xlsx, ARFF or .gz; "-" is standard input.
 
-    encoding     UTF-8 unless named
-    delimiter    found unless named
-    header       whether the first row names the columns; found unless given
-    missing      texts that mean a missing value, besides "" and "?"
-    decimal      "." or ",", for numbers such as 1,200 that could be either
-    dates        "dmy" or "mdy", for dates such as 1/2/2026
-    sheet        of a workbook, by name or by position from 1
-    categorical  columns to take as typed: no numbers, no spellings merged
+    `categorical` names columns to take as typed. The other options are:
     """
     _check_keywords(options, [*_Reading.names(), "categorical"])
     table = _read(path, _Reading(**options))
@@ -9276,34 +9123,13 @@ def learn(data: Any, target: str | int | None = None, *,
           **options: Any) -> Tree:
     """Learn a tree. With no options it is the textbook's ID3 tree.
 
-    data         a Table, a path, rows, dicts, columns, an array or a frame
-    target       the class column, by name or position from 1; else the last
-    names        names for rows that have none
-    columns      the columns to use, in the order that wins ties
-    ignore       columns not to use
-    categorical  columns whose numbers are only codes
-    numeric      columns to take as numbers; such a target is an amount
-    ordered      {column: its words in order}
-    criterion    "gain", "gain-ratio", "plain-ratio", "gini" or "error"
-    binary       test one value against the rest
-    max_depth    the most tests on any path
-    min_leaf     the fewest rows in any branch
-    min_gain     the least gain that is worth a split
-    prune        prune as C4.5 does; a `confidence` under 0.25 prunes more
-    chi_square   prune splits that are not significant at this level
-    prune_with   data to prune against
-    compact      a small tree, of splits too strong to be chance
-    max_leaves   the best tree of this many leaves
-    positive     the class to show rates of; of two, the rarer
-    count        a column that says how many rows each stands for
-    weight       a column of relative weights
-    jobs         how many processes large work may use; one unless given
-    class_weight "balanced", or what a mistake on each class costs
-
-    With a path, it also takes the options of `read_csv`.
+    `data` is a Table, a path, rows, dicts, columns, an array or a frame, and
+    `names` names its columns if it has none. `prune_with` is data to prune by.
 
     Of columns that tie the first wins, and of thresholds the lowest. Of
     classes that tie the commoner in training wins, then the first seen.
+
+    With a path, it also takes the options of `read_csv`. Its own are:
     """
     options["target"] = target
     return _learn(_task(data, names, prune_with, options))
@@ -9317,7 +9143,9 @@ def cross_validate(data: Any, folds: int = 10, *, seed: int = 0,
     Return an Evaluation, or for amounts an AmountEvaluation.
     """
     task = _task(data, names, prune_with, options)
-    return _cross_validate(task, folds, seed)
+    has_dates = any(c.kind.name == _Dates.name for c in task.training.features)
+    tree = _fit(task) if has_dates else _lone_leaf(task)
+    return _cross_validate(task, tree, folds, seed)
 
 
 def compare_sizes(data: Any, folds: int | None = None, *, seed: int = 0,
@@ -9353,7 +9181,6 @@ def load(path: _Path) -> Tree:
 
 def _read_record(path: _Path, name: str) -> _Record:
     """Read a file that must be a saved tree, of a version that we know."""
-    import json
     try:
         with open(path, encoding="utf-8-sig") as file:
             record = json.load(file)
@@ -9370,6 +9197,11 @@ def _read_record(path: _Path, name: str) -> _Record:
         raise Error(f"{name} has format version {version}, and needs a newer "
                     f"id3.py; this one reads up to version {_FORMAT_VERSION}")
     return record
+
+
+_list_options(read_csv, _Reading)
+_list_options(learn, _Choice, _Options)
+_list_options(Tree.export, _View)
 
 
 class _Task(NamedTuple):
@@ -9508,132 +9340,95 @@ _GIVEN_AWAY = 0.02  # of the errors are left after one test
 # --- Evaluation ---
 
 
-@dataclass(repr=False)
-class Evaluation:
-    """How predictions compared with the truth. Print it for a report.
+class _Tested(NamedTuple):
+    """How one tree did on rows whose answers are known."""
 
-    confusion        the rows for each pair (actual class, predicted class)
-    classes          the tree's classes, then any that only these rows had
-    baseline_right   the rows of the class that was commonest in training
-    unseen           the rows that met a value that the tree had not seen
-    fold_accuracies  one for each fold of a cross-validation
-    aucs             the AUC of each fold that has one
-    latest           by a date that the tree tests, the scores on the latest rows
+    cases: list[tuple[Label, Any, float]]  # truth, the outcome it met, weight
+    baseline: Label  # what a lone leaf would have given
+    unseen: int
+    n_leaves: int
+    dates: list[str]  # the columns of dates that the tree tests
+
+
+def _tested_dates(tree: _Model) -> list[str]:
+    """List the columns of dates that a tree tests, from the top down."""
+    columns = [node.test.column for node in reversed(_bottom_up(tree.root))
+               if isinstance(node.test, AtMost)]
+    return [name for name in dict.fromkeys(columns)
+            if name and tree.schema.features[name] == _Dates.name]
+
+
+def _tested(tree: _Model, known: _Known) -> _Tested:
+    """Record how a tree does on some rows."""
+    cases = [(truth, stop.outcome, mass)
+             for (stop, truth), mass in known.totals().items()]
+    unseen = tree.count_unseen(known.routed, known.masses)
+    return _Tested(cases, tree.root.label, unseen, tree.n_leaves, _tested_dates(tree))
+
+
+class _Scores:
+    """The scores of one tree, or of the trees of a cross-validation."""
+
+    def __init__(self, folds: list[_Tested]) -> None:
+        self._mass = sum(mass for fold in folds for _, _, mass in fold.cases)
+        self._by_name: dict[str, tuple[float, list[float]]] = {}  # overall, by fold
+        self.n_rows = round(self._mass)
+        self.unseen = sum(fold.unseen for fold in folds)
+        self.notes: list[str] = []
+        self.latest: dict[str, _Scores] = {}
+
+    def _latest_lines(self) -> Iterator[str]:
+        """Yield a line for the scores on the latest rows, if there are any."""
+        for column, latest in self.latest.items():
+            figures = [f"{name} {score:.1%}"
+                       for name, (score, _) in latest._by_name.items()]
+            yield (f"on the latest fifth by {_show(column)}, learning from the "
+                   f"earlier rows: {', '.join(figures)}")
+
+
+class Evaluation(_Scores):
+    """How predicted classes compared with the truth. Print it for a report.
+
+    confusion  the rows for each pair (actual class, predicted class)
+    classes    the tree's classes, then any that only these rows had
+    baseline   the accuracy of always giving training's commonest class
+    auc        the chance that a positive row has a higher rate than another
+    spread     the sample standard deviation of `fold_accuracies`
     """
 
-    confusion: Counter[tuple[Label, Label]]
-    classes: list[Label]
-    baseline_right: float
-    unseen: int
-    fold_accuracies: list[float] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    aucs: list[float] = field(default_factory=list)
-    latest: dict[str, Evaluation] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, tree: _Model, known: _Known) -> Evaluation:
-        """Score a tree on some rows."""
+    def __init__(self, tree: _Model, folds: list[_Tested]) -> None:
+        super().__init__(folds)
         confusion: Any = Counter()
-        totals = known.totals()
-        for (stop, label), mass in totals.items():
-            confusion[label, stop.label] += mass
-        commonest = next(iter(tree.root.outcome.counts))
-        return cls(
-            confusion, list(dict.fromkeys([*tree.root.outcome.counts, *known.labels])),
-            baseline_right=sum(n for (label, _), n in confusion.items()
-                               if label == commonest),
-            unseen=tree.count_unseen(known.routed, known.masses),
-            aucs=_auc(tree, totals))
-
-    @classmethod
-    def joined(cls, folds: list[Evaluation], training: _Training) -> Evaluation:
-        """Add up the folds of a cross-validation."""
-        return cls(
-            confusion=sum((fold.confusion for fold in folds), Counter()),
-            classes=list(training.target.values),
-            baseline_right=sum(fold.baseline_right for fold in folds),
-            unseen=sum(fold.unseen for fold in folds),
-            fold_accuracies=[fold.accuracy for fold in folds],
-            notes=training.notes,
-            aucs=[auc for fold in folds for auc in fold.aucs])
-
-    @property
-    def auc(self) -> float | None:
-        """The chance that a positive row has a higher rate than another.
-
-        It is the mean over the folds, and None without a class of interest.
-        """
-        return _mean(self.aucs) if self.aucs else None
-
-    def scores(self) -> dict[str, tuple[float, list[float]]]:
-        """Return each score, overall and by fold. Choose by the last."""
-        scores = {"accuracy": (self.accuracy, self.fold_accuracies)}
-        if self.auc is not None:
-            scores["AUC"] = self.auc, self.aucs
-        return scores
-
-    @property
-    def n_rows(self) -> int:
-        """The number of rows that were scored."""
-        return round(sum(self.confusion.values()))
-
-    @property
-    def n_right(self) -> int:
-        """The number that were predicted rightly."""
-        return sum(self.confusion[label, label] for label in self.classes)
-
-    @property
-    def accuracy(self) -> float:
-        """The share that were predicted rightly."""
-        return self.n_right / sum(self.confusion.values())
-
-    @property
-    def baseline(self) -> float:
-        """The accuracy of always giving training's commonest class."""
-        return self.baseline_right / sum(self.confusion.values())
-
-    @property
-    def spread(self) -> float:
-        """The sample standard deviation of the folds' accuracies."""
-        from statistics import stdev
-        return stdev(self.fold_accuracies) if self.fold_accuracies else 0.0
-
-    @property
-    def precision(self) -> dict[Label, float]:
-        """For each class, the share right of the rows given that class."""
-        return self._share_right(self._totals()[1])
-
-    @property
-    def recall(self) -> dict[Label, float]:
-        """For each class, the share right of the rows that have it."""
-        return self._share_right(self._totals()[0])
-
-    @property
-    def f1(self) -> dict[Label, float]:
-        """For each class, the harmonic mean of precision and recall."""
-        actual, given = self._totals()
-        return self._share_right(
-            {c: (actual[c] + given[c]) / 2 for c in self.classes})
-
-    def _totals(self) -> tuple[Counter[Label], Counter[Label]]:
-        """Count the rows that have each class, and those given it."""
-        actual: Counter[Label] = Counter()
-        given: Counter[Label] = Counter()
-        for (label, predicted), n in self.confusion.items():
-            actual[label] += n
-            given[predicted] += n
-        return actual, given
-
-    def _share_right(self, totals: Mapping[Label, float]) -> dict[Label, float]:
-        """Divide each class's right rows by a total; 0 if that is 0."""
-        return {c: self.confusion[c, c] / (totals[c] or 1) for c in self.classes}
+        actual: Any = Counter()
+        given: Any = Counter()
+        for truth, outcome, mass in chain(*(fold.cases for fold in folds)):
+            confusion[truth, outcome.prediction] += mass
+            actual[truth] += mass
+            given[outcome.prediction] += mass
+        self.confusion: Counter[tuple[Label, Label]] = confusion
+        self.classes = list(dict.fromkeys([*tree.root.outcome, *actual]))
+        right = {c: self.confusion[c, c] for c in self.classes}
+        self.n_right = sum(right.values())
+        self.accuracy = self.n_right / self._mass
+        self.baseline = sum(mass for fold in folds for truth, _, mass in fold.cases
+                            if truth == fold.baseline) / self._mass
+        self.precision = {c: right[c] / (given[c] or 1) for c in right}
+        self.recall = {c: right[c] / (actual[c] or 1) for c in right}
+        self.f1 = {c: 2 * right[c] / (actual[c] + given[c] or 1) for c in right}
+        self.fold_accuracies, self.spread = [], 0.0
+        if len(folds) > 1:
+            self.fold_accuracies = [Evaluation(tree, [f]).accuracy for f in folds]
+            self.spread = stdev(self.fold_accuracies)
+        aucs = [auc for fold in folds for auc in _auc(fold, tree.class_of_interest)]
+        self.auc = fmean(aucs) if aucs else None
+        self._by_name["accuracy"] = self.accuracy, self.fold_accuracies
+        if aucs:
+            self._by_name["AUC"] = fmean(aucs), aucs
 
     def _matrix(self) -> list[str]:
         """Lay out the confusion matrix. Of many classes, skip empty columns."""
-        shown = self.classes
-        if len(shown) > 30:
-            given = self._totals()[1]
-            shown = [label for label in shown if given[label]]
+        given = {label for _, label in self.confusion}
+        shown = [c for c in self.classes if c in given or len(self.classes) <= 30]
         scores = self.precision, self.recall, self.f1
         table = [["actual \\ predicted", *map(_show, shown),
                   "precision", "recall", "F1"]]
@@ -9656,131 +9451,16 @@ class Evaluation:
         if self.auc is not None:
             lines.append(f"AUC {self.auc:.1%}, for how well the rates rank the "
                          "rows; a coin gets 50%")
-        return "\n".join([*lines, *_latest_lines(self), "", *self._matrix()])
+        return "\n".join([*lines, *self._latest_lines(), "", *self._matrix()])
 
 
-@dataclass(repr=False)
-class AmountEvaluation:
-    """How predicted amounts compared with the truth. Print it for a report.
-
-    rows    (truth, prediction, training's mean, weight) for each row
-    unseen  the rows that met a value that the tree had not seen
-    folds   the R² of each fold of a cross-validation, against its own rows
-    latest  by a date that the tree tests, the scores on the latest rows
-    """
-
-    rows: list[tuple[float, float, float, float]]
-    unseen: int
-    figure: Callable[[float], str]
-    folds: list[float] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    latest: dict[str, AmountEvaluation] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, tree: _Model, known: _Known) -> AmountEvaluation:
-        """Score a tree on some rows."""
-        predictions = [stop.label for stop in known.routed.stops]
-        rows = zip(known.labels, predictions, repeat(tree.root.label), known.masses)
-        top = _Model(Node(tree.root.outcome), tree.schema, tree.criterion)
-        return cls(list(rows), tree.count_unseen(known.routed, known.masses),
-                   _AmountStyle(top).figure)
-
-    @classmethod
-    def joined(cls, folds: list[AmountEvaluation],
-               training: _Training) -> AmountEvaluation:
-        """Add up the folds of a cross-validation."""
-        return cls([row for fold in folds for row in fold.rows],
-                   sum(fold.unseen for fold in folds), folds[0].figure,
-                   [fold.r2 for fold in folds], training.notes)
-
-    def _mean_error(self, power: int, of_baseline: bool = False) -> float:
-        """Return the mean of a power of the errors."""
-        errors = [weight * abs(truth - (mean if of_baseline else given)) ** power
-                  for truth, given, mean, weight in self.rows]
-        return math.fsum(errors) / math.fsum(row[-1] for row in self.rows)
-
-    @cached_property
-    def _variance(self) -> float:
-        """That of the true amounts."""
-        truths, _, _, weights = zip(*self.rows)
-        _, centred = _centred(truths, weights)
-        return _squared_error(centred, weights) / math.fsum(weights)
-
-    @property
-    def n_rows(self) -> int:
-        """The number of rows that were scored."""
-        return round(math.fsum(row[-1] for row in self.rows))
-
-    @property
-    def r2(self) -> float:
-        """The share of the variance that the tree accounts for."""
-        return _r_squared(self._mean_error(2), self._variance)
-
-    @property
-    def mae(self) -> float:
-        """The mean absolute error."""
-        return self._mean_error(1)
-
-    @property
-    def rmse(self) -> float:
-        """The root of the mean squared error."""
-        return math.sqrt(self._mean_error(2))
-
-    @property
-    def baseline_mae(self) -> float:
-        """The mean absolute error of always giving training's mean."""
-        return self._mean_error(1, of_baseline=True)
-
-    @property
-    def baseline_rmse(self) -> float:
-        """The root of the mean squared error of doing so."""
-        return math.sqrt(self._mean_error(2, of_baseline=True))
-
-    def scores(self) -> dict[str, tuple[float, list[float]]]:
-        """Return R², overall and by fold."""
-        return {"R²": (self.r2, self.folds)}
-
-    def __repr__(self) -> str:
-        table = [
-            ["", "tree", "baseline"],
-            ["mean absolute error",
-             *map(self.figure, (self.mae, self.baseline_mae))],
-            ["root-mean-square error",
-             *map(self.figure, (self.rmse, self.baseline_rmse))]]
-        lines = [f"R² {self.r2:.1%}, on {_plural(self.n_rows, 'row')}"]
-        if folds := self.folds:
-            lines.append(
-                f"{len(folds)} folds from {min(folds):.1%} to {max(folds):.1%}")
-        lines += _latest_lines(self)
-        return "\n".join([*lines, "", *_aligned(table), "",
-                          "The baseline always gives the training rows' mean."])
-
-
-_Scores = Union[Evaluation, AmountEvaluation]
-
-
-def _latest_lines(result: _Scores) -> Iterator[str]:
-    """Yield a line for the scores on the latest rows, if there are any."""
-    for column, latest in result.latest.items():
-        figures = [f"{name} {score:.1%}"
-                   for name, (score, _) in latest.scores().items()]
-        yield (f"on the latest fifth by {_show(column)}, learning from the "
-               f"earlier rows: {', '.join(figures)}")
-
-
-def _scorer(is_for_amounts: bool) -> Any:
-    """Return the class that scores a tree."""
-    return AmountEvaluation if is_for_amounts else Evaluation
-
-
-def _auc(tree: _Model, totals: Mapping[tuple[Node, Label], float]
-         ) -> list[float]:
+def _auc(tested: _Tested, positive: Label) -> list[float]:
     """Return the area under the ROC curve, or nothing if there is none."""
     positives: dict[float, float] = defaultdict(float)  # by rate
     others: dict[float, float] = defaultdict(float)
-    for (stop, label), mass in totals.items():
-        side = positives if label == tree.class_of_interest else others
-        side[round(tree.level(stop), 10)] += mass
+    for truth, outcome, mass in tested.cases:
+        side = positives if truth == positive else others
+        side[round(outcome.level(positive), 10)] += mass
     if not positives or not others:
         return []
     wins = below = 0.0
@@ -9790,13 +9470,63 @@ def _auc(tree: _Model, totals: Mapping[tuple[Node, Label], float]
     return [wins / (below * sum(positives.values()))]
 
 
+class AmountEvaluation(_Scores):
+    """How predicted amounts compared with the truth. Print it for a report.
+
+    r2         the share of the variance that the tree accounts for
+    mae, rmse  the mean absolute error, and the root of the mean squared error;
+               baseline_mae and baseline_rmse are those of training's mean
+    folds      the R² of each fold of a cross-validation, against its own rows
+    """
+
+    def __init__(self, tree: _Model, folds: list[_Tested]) -> None:
+        super().__init__(folds)
+        self._sd = tree.root.outcome.sd
+        truths, outcomes, masses = zip(*chain(*(fold.cases for fold in folds)))
+
+        def errors(predictions: Iterable[float]) -> tuple[float, float]:
+            sizes = list(map(abs, map(sub, truths, predictions)))
+            weighed = list(map(mul, sizes, masses))
+            mean_square = math.fsum(map(mul, sizes, weighed)) / self._mass
+            return math.fsum(weighed) / self._mass, math.sqrt(mean_square)
+
+        self.mae, self.rmse = errors(outcome.prediction for outcome in outcomes)
+        self.baseline_mae, self.baseline_rmse = errors(
+            fold.baseline for fold in folds for _ in fold.cases)
+        _, sd = errors(repeat(_centred(truths, masses)[0]))
+        self.r2 = _r_squared(self.rmse**2, sd**2)
+        self.folds = []
+        if len(folds) > 1:
+            self.folds = [AmountEvaluation(tree, [fold]).r2 for fold in folds]
+        self._by_name["R²"] = self.r2, self.folds
+
+    def __repr__(self) -> str:
+        figure = partial(_amount_text, sd=self._sd)
+        table = [
+            ["", "tree", "baseline"],
+            ["mean absolute error", figure(self.mae), figure(self.baseline_mae)],
+            ["root-mean-square error", figure(self.rmse), figure(self.baseline_rmse)]]
+        lines = [f"R² {self.r2:.1%}, on {_plural(self.n_rows, 'row')}"]
+        if folds := self.folds:
+            lines.append(
+                f"{len(folds)} folds from {min(folds):.1%} to {max(folds):.1%}")
+        return "\n".join([*lines, *self._latest_lines(), "", *_aligned(table), "",
+                          "The baseline always gives the training rows' mean."])
+
+
+def _scores(tree: _Model, folds: list[_Tested], notes: Iterable[str]) -> _Scores:
+    """Work out the scores that suit a tree's target."""
+    kind = AmountEvaluation if tree.schema.is_for_amounts else Evaluation
+    scores = kind(tree, folds)
+    scores.notes += notes
+    return scores
+
+
 def _evaluate(tree: _Model, table: Table) -> _Scores:
     """Score a tree on a table."""
     notes: _Notes = {}
-    known = tree.known(table, notes)
-    result: _Scores = _scorer(tree.schema.is_for_amounts).of(tree, known)
-    result.notes = list(notes.values())
-    return result
+    tested = _tested(tree, tree.known(table, notes))
+    return _scores(tree, [tested], notes.values())
 
 
 # --- Cross-validation ---
@@ -9823,7 +9553,6 @@ def _folds(training: _Training, n_folds: int | None, seed: int) -> list[_Fold]:
 
     Copies stay together, or a tree would be tested on rows that it has learned.
     """
-    from random import Random
     counts, hands = training.row_counts, _copies(training)
     n_hands = len(hands) if hands else sum(counts)
     if n_folds is None:
@@ -9852,22 +9581,6 @@ def _latest_fifth(training: _Training, column: _Coded) -> _Fold:
     first = max(1, bisect_right(rows_up_to, rows_up_to[-1] * 4 / 5))
     return {row: training.row_counts[row] for row, code in enumerate(column.codes)
             if first <= code < len(column.values)}
-
-
-def _tested_dates(tree: _Model) -> list[str]:
-    """List the columns of dates that a tree tests, from the top down."""
-    columns = [node.test.column for node in reversed(_bottom_up(tree.root))
-               if isinstance(node.test, AtMost)]
-    return [name for name in dict.fromkeys(columns)
-            if name and tree.schema.features[name] == _Dates.name]
-
-
-class _Tested(NamedTuple):
-    """How a tree did on the fold that it was learned without."""
-
-    scores: _Scores
-    n_leaves: int
-    dates: list[str]  # the columns of dates that it tests
 
 
 def _test_folds(task: _Task, sizes: Sequence[int | None],
@@ -9906,38 +9619,32 @@ def _test_fold(shared: tuple[_Task, Sequence[int | None], list[_Fold]],
         tree = _fit(task._replace(options=options), search)
         routed = tree.route_values(map(held_out, tree.schema.tested), len(rows))
         known = _Known(routed, held_out(tree.schema.target), masses)
-        scores = _scorer(training.has_amounts).of(tree, known)
-        if options.positive is None and len(training.labels.values) > 2:
-            scores.aucs = []  # this fold's tree may know only two classes
-        results.append(_Tested(scores, tree.n_leaves, _tested_dates(tree)))
+        results.append(_tested(tree, known))
     return results
 
 
-def _cross_validate(task: _Task, n_folds: int, seed: int) -> _Scores:
-    """Test each fold on a tree that was learned from the others.
+def _cross_validate(task: _Task, tree: _Model, n_folds: int, seed: int) -> _Scores:
+    """Test each fold on a tree that was learned as `tree` was, from the others.
 
     Folds mix the past with the future, so a date is also tested forwards.
     """
     training, sizes = task.training, [task.options.max_leaves]
     tested, = _test_folds(task, sizes, _folds(training, n_folds, seed))
-    result = _joined(tested, training)
-    dates = {c.name: c for c in training.features if c.kind.name == _Dates.name}
-    for name in _tested_dates(_fit(task))[:1] if dates else ():
-        (latest,), = _test_folds(task, sizes, [_latest_fifth(training, dates[name])])
-        result.latest[name] = cast(Any, latest.scores)
+    result = _scores(tree, tested, training.notes)
+    for name in _tested_dates(tree)[:1]:
+        column = next(c for c in training.features if c.name == name)
+        tested, = _test_folds(task, sizes, [_latest_fifth(training, column)])
+        result.latest[name] = _scores(tree, tested, ())
     return result
 
 
-def _joined(tested: list[_Tested], training: _Training) -> _Scores:
-    """Add up the scores of the folds."""
-    folds = [fold.scores for fold in tested]
-    joined: _Scores = _scorer(training.has_amounts).joined(folds, training)
-    return joined
+def _lone_leaf(task: _Task) -> _Model:
+    """Return a tree with no test, which still knows the target."""
+    return _model(task, Node(task.training.outcome(range(len(task.training)))))
 
 
 def _standard_error(scores: list[float]) -> float:
     """Return that of the mean of some folds' scores."""
-    from statistics import stdev
     return stdev(scores) / math.sqrt(len(scores)) if len(scores) > 1 else 0.0
 
 
@@ -9952,7 +9659,7 @@ class Sizes(dict[int, _Scores]):
 
         It is 1 unless that score is clearly above a lone leaf's.
         """
-        scores = {n: [*self[n].scores().values()][-1] for n in self}
+        scores = {n: [*self[n]._by_name.values()][-1] for n in self}
         top, by_fold = max(scores.values())
         lone, lone_by_fold = scores[1]
         doubt = _standard_error(list(map(sub, by_fold, lone_by_fold)))
@@ -9965,8 +9672,8 @@ class Sizes(dict[int, _Scores]):
 
     def __repr__(self) -> str:
         best = self.best
-        names = list(self[best].scores())
-        rows = {n: [score for score, _ in self[n].scores().values()] for n in self}
+        names = list(self[best]._by_name)
+        rows = {n: [score for score, _ in self[n]._by_name.values()] for n in self}
         low = min(scores[-1] for scores in rows.values())
         span = max(scores[-1] for scores in rows.values()) - low
         table = [["leaves", *names, "", ""]]
@@ -9995,11 +9702,11 @@ def _compare_sizes(task: _Task, n_folds: int | None, seed: int) -> Sizes:
     sizes = [n for n in _SIZES if n < most] + [most]
     task = task._replace(options=replace(task.options, max_leaves=most))
     by_size = _test_folds(task, sizes, _folds(training, n_folds, seed))
-    compared, largest = Sizes(), 0
+    compared, largest, leaf = Sizes(), 0, _lone_leaf(task)
     for size, tested in zip(sizes, by_size):
         n_leaves = max(fold.n_leaves for fold in tested)
         if n_leaves > largest:  # or the trees have stopped growing
-            compared[size] = _joined(tested, training)
+            compared[size] = _scores(leaf, tested, training.notes)
         largest = n_leaves
     dates = [name for fold in chain(*by_size) for name in fold.dates]
     compared.dates = list(dict.fromkeys(dates))
@@ -10082,16 +9789,17 @@ class _Estimator(_Options):
             table = table.renamed(self.tree_._model.schema.columns[:len(table.names)])
         return self.tree_._model.stops(table)
 
-    def _known(self, X: Any, y: Any, sample_weight: Any) -> _Known:
-        """Route rows that are to be scored."""
+    def _scores(self, X: Any, y: Any, sample_weight: Any) -> Any:
+        """Score the rows that have a target and a weight."""
         stops = self._stops(X)
         labels = _labels(y, len(stops))
         weights = _sample_weights(sample_weight, len(stops))
-        kept = [row for row, label in enumerate(labels)
-                if weights[row] and not _is_missing(label)]
-        _require(kept, "there is no row to score")
-        pick = _picker(kept)
-        return _Known(_Routed([], list(pick(stops))), pick(labels), pick(weights))
+        cases = [(label, stop.outcome, weight)
+                 for label, stop, weight in zip(labels, stops, weights)
+                 if weight and not _is_missing(label)]
+        _require(cases, "there is no row to score")
+        tree = self.tree_._model
+        return _scores(tree, [_Tested(cases, tree.root.label, 0, 0, [])], ())
 
     def apply(self, X: Any) -> Any:
         """Return each row's leaf, or 0 if it met a value with no branch."""
@@ -10143,7 +9851,7 @@ class ID3Classifier(_Estimator):
         stops, classes = self._stops(X), _as_list(self.classes_, "classes_")
         rows = {}
         for stop in set(stops):
-            tally = cast(_Classes, stop.outcome)  # priced, as scikit-learn's are
+            tally = stop.outcome  # priced, as scikit-learn's are
             shares = {c: tally.get(c, 0) / tally.size for c in classes}
             if max(classes, key=shares.__getitem__) != stop.label:
                 # A tie. Tip it, so that argmax agrees with predict.
@@ -10153,8 +9861,7 @@ class ID3Classifier(_Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy."""
-        known = self._known(X, y, sample_weight)
-        return Evaluation.of(self.tree_._model, known).accuracy
+        return float(self._scores(X, y, sample_weight).accuracy)
 
 
 class ID3Regressor(_Estimator):
@@ -10175,8 +9882,7 @@ class ID3Regressor(_Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R²."""
-        known = self._known(X, y, sample_weight)
-        return AmountEvaluation.of(self.tree_._model, known).r2
+        return float(self._scores(X, y, sample_weight).r2)
 
 
 def _labels(y: Any, n_rows: int) -> list[Label]:
@@ -10469,7 +10175,7 @@ class _Command:
         if "proba" not in self.given or tree.n_leaves < _LEAVES_TO_WARN_OF:
             return []
         pure = [leaf.outcome.is_pure for leaf in _leaves(tree.root)]
-        if _mean(pure) < 2 / 3 or self.options.is_small or self.options.prune:
+        if fmean(pure) < 2 / 3 or self.options.is_small or self.options.prune:
             return []
         return ["most leaves of an unpruned tree have one class, so they claim "
                 "certainty; --compact gives rates to rank by"]
@@ -10486,7 +10192,7 @@ class _Command:
         """Work out the reports that follow the tree."""
         reports = []
         if self.reports.cv and task:
-            result = _cross_validate(task, self.reports.cv, self.reports.seed)
+            result = _cross_validate(task, tree, self.reports.cv, self.reports.seed)
             reports.append("Cross-validation: each row is tested on a tree "
                            f"learned without it\n{result}")
         if self.reports.importance:

@@ -575,16 +575,16 @@ class TestPruning:
 
     def test_the_working_gives_each_decision(self):
         rows = [["p", "A"]] * 2 + [["q", "A"]] * 2 + [["q", "B"]]
-        assert re.search(r"all rows +column1 +2.25\d* +3.04\d* +cut",
+        assert re.search(r"All rows +column1 +2.25\d* +3.04\d* +cut",
                          id3.learn(rows, prune=True).explain())
-        assert re.search(r"all rows +column1 +1 +1 +cut",
+        assert re.search(r"All rows +column1 +1 +1 +cut",
                          id3.learn(rows, prune_with=rows).explain())
 
     def test_chi_square(self):
         path = ROOT / "data/restaurant.csv"
         tree = id3.learn(path, chi_square=0.05)
         assert tree.to_dict() == {"Pat": {"Some": "Yes", "Full": "No", "None": "No"}}
-        assert re.search(r"all rows +Pat +6.6667 +2 +0.0357 +keep", tree.explain())
+        assert re.search(r"All rows +Pat +6.6667 +2 +0.0357 +keep", tree.explain())
         assert id3.learn(path, chi_square=0.035).n_leaves == 1
 
     def test_chi_square_spares_a_weak_test_above_a_strong_one(self):
@@ -2086,7 +2086,7 @@ class TestText:
         for node, _ in nodes(tree):
             for key in node.branches:
                 assert f"\n  {id3._condition(node.test, key)}  " in tree.explain()
-        assert tree.explain().count("so a leaf") == tree.n_leaves
+        assert tree.explain().count("so a leaf") == learn(rows, **small).n_leaves
 
     def test_the_working_says_when_looking_ahead_chose(self):
         rows = [[a, b, a == b] for a in "pq" for b in "pq"] * 30
