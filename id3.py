@@ -15,16 +15,27 @@ As a library. The class is the last column unless `target` names another:
 ['swim']
 
 To learn ID3, read the first section: it is the whole algorithm, and it is
-what runs on a textbook's table. Each section starts with "# ===".
+what runs on a textbook's table. Each section starts with "# ===", and uses
+only the sections above it:
 
-1. The algorithm   entropy, gain, tests, growing, nodes
-2. Learning        options, choosing a column, pruning, small trees, cores
-3. Data            kinds of column, tables, the schema, weights
-4. Fast search     the same splits, for large tables
-5. Reading files   finding the table in text, workbooks and ARFF
-6. Writing         text, the working, code, pictures, saved models
-7. The library     Tree, learn, load, evaluate, the estimators
-8. The command     the only part that prints
+    ID3                    entropy, information gain, growing, predicting
+    Beyond ID3             thresholds, groups, missing values, regression
+    Words                  values and messages as text
+    Options                each declared once
+    Workers                processes and progress
+    Kinds                  what one cell means
+    Tables and sources     text, gzip, ARFF and workbooks as rows
+    Finding the table      headers, titles and totals
+    Guessing kinds         numbers, dates or categories
+    The training set       target, features and weights
+    Fast search            the same splits, for large tables
+    The model              taking new rows down a tree; the saved record
+    Learning               choosing, pruning and small trees
+    Text and the working   a tree in words
+    Code and pictures      Python, SQL, DOT, Mermaid and SVG
+    Scores                 evaluation and cross-validation
+    The library            Tree, learn, load and the estimators
+    The command            the only part that prints
 """
 
 from __future__ import annotations
@@ -232,6 +243,9 @@ def grow(rows: Any, choose: Callable[[Any], Any] = PlainRows.best_test,
 
 
 # === Beyond ID3 ===
+#
+# What C4.5 and CART added, as plainly. Offers more tests, outcomes and
+# impurities, and GeneralRows, which try them all.
 
 # --- More tests ---
 
@@ -518,7 +532,123 @@ def _larger_side(n_below: int, n_above: int) -> Key:
     return "<=" if n_below >= n_above else ">"
 
 
-# === 2. Learning ===
+# === Words ===
+#
+# Values, names and messages as text. Offers _show, _listed, _plural, _tidy,
+# _folded, _message, _require and _aligned.
+
+# --- Values as text ---
+
+Cell = Any  # what a table holds, before its column's kind has read it
+_Notes = dict[Any, str]  # by what each is about, so that none is said twice
+
+# Control characters, direction overrides, and what XML or UTF-8 cannot hold.
+_UNSAFE = (r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069"
+           r"\ud800-\udfff\ufffe\uffff]")
+
+
+def _is_missing(cell: Cell) -> bool:
+    """Is it None, NaN, NumPy's masked value or pandas' NA?"""
+    try:
+        return cell is None or not cell == cell
+    except (TypeError, ArithmeticError):  # NA is neither true nor false
+        return True
+    except ValueError:  # an array, which is refused later
+        return False
+
+
+def _plain(cell: Cell) -> Cell:
+    """Return None for a missing value, and Python's own type for NumPy's."""
+    if _is_missing(cell):
+        return None
+    if type(cell).__module__ == "numpy" and not cell.shape:
+        return _in_microseconds(cell).item()
+    return cell
+
+
+def _in_microseconds(values: Any) -> Any:
+    """Coarsen NumPy's nanoseconds, which it would turn into integers."""
+    dtype = getattr(values, "dtype", None)
+    if type(values).__module__.startswith("numpy") and dtype is not None:
+        if dtype.kind == "M" and str(dtype).endswith("ns]"):
+            return values.astype("datetime64[us]")
+    return values
+
+
+def _whole(value: Value) -> Value:
+    """Return 2 for 2.0, and anything else as it is."""
+    if type(value) is float and abs(value) < 2**53 and value.is_integer():
+        return int(value)
+    return value
+
+
+def _show(value: Value) -> str:
+    """Return a name or a value as one line of text that is safe to print."""
+    text = str(_whole(value))
+    if text.isprintable():
+        return text or "''"
+    return re.sub(_UNSAFE, lambda found: ascii(found[0])[1:-1], text)
+
+
+def _plural(n: float, noun: str, nouns: str = "") -> str:
+    """Return "1 row" or "2 rows"."""
+    return f"1 {noun}" if n == 1 else f"{n} {nouns or noun + 's'}"
+
+
+def _listed(values: Sequence[Value], most: int) -> str:
+    """Return the first few values, and how many more there are."""
+    shown = ", ".join(map(_show, values[:most]))
+    if len(values) > most:
+        return f"{shown} and {len(values) - most} more"
+    return shown
+
+
+def _unused(name: str, taken: Collection[str]) -> str:
+    """Return the name, or name_2, name_3 and so on if it is taken."""
+    candidate, n = name, 1
+    while candidate in taken:
+        n += 1
+        candidate = f"{name}_{n}"
+    return candidate
+
+
+def _tidy(text: str) -> str:
+    """Remove what cannot be seen: outer spaces, and the Unicode form."""
+    if text.isascii():
+        return text.strip()
+    text = text.strip().strip("\u200b\ufeff").strip()
+    return unicodedata.normalize("NFC", text)
+
+
+def _folded(text: str) -> str:
+    """Reduce a tidy text to what stays when it is retyped."""
+    text = unicodedata.normalize("NFKC", text).casefold()
+    if len(text) > 2 and text[0] == text[-1] == "'":
+        return text[1:-1]
+    if text[-1:] == "." and text[:-1].isalpha():
+        return text[:-1]
+    return text
+
+
+def _loose(name: str) -> str:
+    """Reduce a column's name likewise: Loan_ID and "loan id" are the same."""
+    return re.sub(r"[\s_.\ufeff-]", "", _folded(name))
+
+
+def _is_real(value: Any) -> bool:
+    """Is it a number that can be compared with others?"""
+    return isinstance(value, Number) and not isinstance(value, complex)
+
+
+def _first_alike(texts: Iterable[str], key: Callable[[str], Any]
+                 ) -> tuple[str, str] | None:
+    """Return the first two texts that have the same key."""
+    seen: dict[Any, str] = {}
+    for text in texts:
+        if seen.setdefault(key(text), text) != text:
+            return seen[key(text)], text
+    return None
+
 
 # --- Messages ---
 
@@ -575,7 +705,57 @@ def _nearest(word: str, words: Iterable[str]) -> str | None:
     return next(iter(get_close_matches(word, list(words), n=1)), None)
 
 
-# --- Options ---
+# --- Laying out text ---
+
+
+def _width(text: str) -> int:
+    """Count the terminal cells that a text fills: two for Chinese."""
+    if text.isascii():
+        return len(text)
+    width = 0
+    for char in text:
+        if unicodedata.category(char) not in ("Mn", "Me", "Cf"):
+            width += 2 if unicodedata.east_asian_width(char) in "WF" else 1
+    return width
+
+
+def _aligned(table: list[list[str]],
+             text_columns: Collection[int] = (0,)) -> list[str]:
+    """Lay out rows of cells, with text to the left and figures to the right.
+
+    >>> _aligned([["sun", "1"], ["rain", "20"]])
+    ['sun    1', 'rain  20']
+    """
+    widths = [max(map(_width, column)) for column in zip(*table)]
+    lines = []
+    for row in table:
+        cells = []
+        for place, cell in enumerate(row):
+            gap = " " * (widths[place] - _width(cell))
+            cells.append(cell + gap if place in text_columns else gap + cell)
+        lines.append("  ".join(cells).rstrip())
+    return lines
+
+
+def _wrapped(text: str, cells: int = 24, most_lines: int = 4) -> list[str]:
+    """Break a label into lines, as textwrap would if it could count Chinese."""
+    lines = [""]
+    for word in re.findall(r" ?[^ ]*", text[:cells * most_lines * 2]):
+        pieces = [word] if _width(word) <= cells else list(word)
+        for piece in pieces:
+            if _width(lines[-1] + piece) > cells:
+                lines.append(piece.lstrip(" "))
+            else:
+                lines[-1] += piece
+    if len(lines) > most_lines:
+        lines[most_lines - 1:] = [lines[most_lines - 1] + "…"]
+    return lines
+
+
+# === Options ===
+#
+# Each is declared once, for the library, the command and the estimators.
+# Offers _Reading, _Choice, _Options and _View.
 
 
 class _Allowed(NamedTuple):
@@ -584,11 +764,6 @@ class _Allowed(NamedTuple):
     words: str
     holds: Callable[[Any], Any]
     argument: dict[str, Any]  # for argparse
-
-
-def _is_real(value: Any) -> bool:
-    """Is it a number that can be compared with others?"""
-    return isinstance(value, Number) and not isinstance(value, complex)
 
 
 def _whole_number(least: int) -> _Allowed:
@@ -740,685 +915,92 @@ def _impurity(criterion: str | None) -> Impurity:
     return others.get(criterion, entropy)
 
 
-# --- Walking a tree ---
+def _several(given: Any) -> list[Any]:
+    """Take an option that may be nothing, one thing or a list."""
+    if given is None:
+        return []
+    return [given] if isinstance(given, (str, Number)) else list(given)
 
 
-class _Visit(NamedTuple):
-    """A node, and the branch that leads to it. The root is its own parent."""
-
-    node: Node
-    parent: Node
-    key: Key
-    depth: int
-
-    def condition(self) -> _Condition:
-        """Describe the branch."""
-        return _condition(self.parent.test, self.key)
+_DELIMITER = _Allowed(
+    "one character, or tab",
+    lambda text: re.fullmatch(r'[^"\r\n\0]|tab|\\t', str(text)),
+    {"metavar": "X"})
+_MARK = _Allowed("a point or a comma", lambda mark: mark in (".", ","),
+                 {"metavar": "MARK"})
 
 
-def _walk(root: Node, max_depth: int | None = None) -> Iterator[_Visit]:
-    """Visit the nodes in the order that a tree is printed."""
-    pending = [_Visit(root, root, None, 0)]
-    while pending:
-        visit = pending.pop()
-        yield visit
-        node, _, _, depth = visit
-        if node.branches and depth != max_depth:
-            for key, child in reversed(node.branches.items()):
-                pending.append(_Visit(child, node, key, depth + 1))
+@dataclass(eq=False, repr=False)
+class _Reading(_Declared):
+    """How to read a file."""
+
+    encoding: str | None = _option(
+        None, _anything("NAME"), "such as cp1252 or utf-16 (default: UTF-8)")
+    delimiter: str | None = _option(
+        None, _DELIMITER, "one character, or tab (default: found)")
+    header: bool | None = _option(
+        None, _FLAG, "the first row names the columns")
+    missing: Any = _option(
+        (), _anything("TEXT", repeats=True), "also means a missing value")
+    decimal: str | None = _option(
+        None, _MARK, "the decimal mark, . or , (default: found)")
+    dates: str | None = _option(
+        None, _one_of(("dmy", "mdy")), "dmy or mdy: is the day or month first?")
+    sheet: str | int | None = _option(
+        None, _anything("NAME"), "of a workbook (default: the first with data)")
+
+    def __post_init__(self) -> None:
+        self.check()
+        self.missing = [_tidy(str(text)) for text in _several(self.missing)]
+        if self.delimiter in ("tab", r"\t"):
+            self.delimiter = "\t"
 
 
-def _bottom_up(root: Node) -> list[Node]:
-    """List the nodes with every child before its parent."""
-    nodes = [root]
-    for node in nodes:
-        nodes += node.branches.values()
-    return nodes[::-1]
+@dataclass(eq=False, repr=False)
+class _Choice(_Declared):
+    """Which columns to learn from, and how to take them."""
+
+    target: str | int | None = _option(
+        None, _COLUMN, "the column to predict (default: the last)")
+    columns: Any = _option(
+        None, _COLUMNS, "use only these; the first wins a tie")
+    ignore: Any = _option(None, _COLUMNS, "do not use these")
+    categorical: Any = _option(
+        None, _COLUMNS, "take these as typed, never as numbers")
+    numeric: Any = _option(
+        None, _COLUMNS, "take these as numbers; such a target is an amount")
+    ordered: Any = _option(
+        None, _anything("COL=A,B,C", repeats=True),
+        "this column's words come in this order")
+    count: str | int | None = _option(
+        None, _COLUMN, "each row stands for this many")
+    weight: str | int | None = _option(
+        None, _COLUMN, "how much each row matters, beside the others")
 
 
-def _leaves(root: Node) -> list[Node]:
-    """List the leaves, in no set order."""
-    return [node for node in _bottom_up(root) if not node.branches]
+_ENGINES = ("sqlite", "postgres", "mysql", "sqlserver", "spark", "bigquery")
 
 
-def _levels(root: Node) -> Iterator[list[Node]]:
-    """Yield the nodes at each depth, from the root down."""
-    level = [root]
-    while level:
-        yield level
-        level = [child for node in level for child in node.branches.values()]
+@dataclass(eq=False, repr=False)
+class _View(_Declared):
+    """How to write a tree."""
+
+    show_depth: int | None = _option(
+        None, _whole_number(0), "fold text and pictures below depth N")
+    empty_branches: bool = _option(
+        False, _FLAG, "show a leaf for each value that a node lacks")
+    dialect: str | None = _option(
+        None, _one_of(_ENGINES), f"write SQL for {', '.join(_ENGINES)}")
+    proba: bool = _option(
+        False, _FLAG, "add probabilities; in code, give the rate")
+    leaf: bool = _option(
+        False, _FLAG, "add the leaf's number; in code, give that")
 
 
-def _leaf_counts(root: Node) -> dict[Node, int]:
-    """Count the leaves under each node."""
-    leaves: dict[Node, int] = {}
-    for node in _bottom_up(root):
-        leaves[node] = sum([leaves[c] for c in node.branches.values()]) or 1
-    return leaves
-
-
-# --- Choosing among columns ---
-
-
-class _Score(NamedTuple):
-    """How one column's best split does at a node."""
-
-    split: Split
-    charge: float = 0.0  # what a small tree takes off the gain
-    split_information: float = 1.0  # what a ratio divides it by
-    is_out: bool = False  # of the running, for too little gain
-
-    @property
-    def net_gain(self) -> float:
-        """The gain less the charge."""
-        return self.split.gain - self.charge
-
-    @property
-    def merit(self) -> float:
-        """What the columns are ranked by."""
-        return self.net_gain / self.split_information
-
-
-@dataclass
-class _Chooser:
-    """Picks the test for a node, as the options say."""
-
-    columns: Sequence[Column]
-    options: _Options
-
-    def __call__(self, rows: Rows) -> Test | None:
-        if self.options.by_ratio:
-            best = _highest(self.scores(rows))
-            return best and best.split.test
-        split = rows.best_split(self.columns)
-        if split is None or split.gain < self.options.min_gain - TIE:
-            return None
-        if self.options.criterion == "error" and split.gain <= TIE:
-            # Most tests gain nothing by it, and the first peels off one row.
-            return split.test if sum(split.sizes) <= _TEXTBOOK_ROWS else None
-        return split.test
-
-    def scores(self, rows: Rows) -> list[_Score]:
-        """Score each column that can divide the rows."""
-        splits = [rows.best_split([column]) for column in self.columns]
-        return self.judged(rows, [_Score(split) for split in splits if split])
-
-    def judged(self, rows: Rows, scores: list[_Score]) -> list[_Score]:
-        """Rule out the weak, and for a ratio add the split information."""
-        least = self.options.min_gain - TIE
-        scores = [s._replace(is_out=s.split.gain < least) for s in scores]
-        if not self.options.by_ratio:
-            return scores
-        average = -math.inf
-        if self.options.criterion == "gain-ratio":
-            # C4.5 distrusts a high ratio that comes of a tiny divisor.
-            average = _average_gain(scores, self.options)
-        return [s._replace(is_out=s.is_out or s.net_gain < average - TIE,
-                           split_information=_split_information(rows, s.split))
-                for s in scores]
-
-
-def _average_gain(scores: list[_Score], options: _Options) -> float:
-    """Return the average gain of the columns that gain enough."""
-    gains = [score.net_gain for score in scores
-             if score.split.gain >= options.min_gain - TIE]
-    return math.fsum(gains) / max(1, len(gains))
-
-
-def _split_information(rows: Rows, split: Split) -> float:
-    """Return the entropy of the sizes of a split's branches."""
-    sizes: Sequence[float] = split.sizes
-    if isinstance(rows.outcome, _Weighed):
-        sizes = [part.outcome.size for part in rows.divide(split.test).values()]
-    return max(TIE, entropy(dict(enumerate(sizes))))
-
-
-def _highest(scores: list[_Score]) -> _Score | None:
-    """Return the score of most merit. Of those that tie, the first."""
-    best = None
-    for score in scores:
-        if not score.is_out and (not best or score.merit > best.merit + TIE):
-            best = score
-    return best
-
-
-# --- Pruning ---
-
-_C45_MARGIN = 0.1  # errors that a subtree must save, for C4.5 to keep it
-
-
-class _Decision(NamedTuple):
-    """Whether a node's test was cut, and the figures that decided it."""
-
-    node: Node
-    test: Test
-    figures: tuple[float, ...]
-    is_cut: bool
-
-
-class _Pruning(NamedTuple):
-    """What one way of pruning decided, and its rule in words."""
-
-    decisions: list[_Decision]
-    rule: str
-    figures: tuple[str, ...] = "as a leaf", "as a subtree"
-
-
-def _prune(root: Node, errors_as_leaf: Callable[[Node], float],
-           errors_at_test: Mapping[Node, float],
-           margin: float) -> list[_Decision]:
-    """From the bottom up, cut each subtree that saves `margin` or less."""
-    errors: dict[Node, float] = {}
-    decisions = []
-    for node in _bottom_up(root):
-        as_leaf = errors[node] = errors_as_leaf(node)
-        if node.test is None:
-            continue
-        below = math.fsum(errors[child] for child in node.branches.values())
-        as_subtree = errors_at_test.get(node, 0) + below
-        is_cut = as_leaf <= as_subtree * (1 + TIE) + margin
-        decisions.append(_Decision(node, node.test, (as_leaf, as_subtree), is_cut))
-        if is_cut:
-            node.test, node.branches = None, {}
-        else:
-            errors[node] = as_subtree
-    return decisions
-
-
-def _prune_pessimistically(root: Node, confidence: float) -> _Pruning:
-    """Prune by an upper limit on each leaf's errors (Quinlan, 1993, ch. 4)."""
-    z = -NormalDist().inv_cdf(confidence)
-
-    def estimated_errors(node: Node) -> float:
-        n: float = node.outcome.size
-        if node.outcome.is_pure:
-            return n * (1 - math.pow(confidence, 1 / n))
-        wrong: float = min(n, node.outcome.errors + 0.5)  # weights can be small
-        spread = z * math.sqrt(wrong * (1 - wrong / n) + z * z / 4)
-        return n * (wrong + z * z / 2 + spread) / (n + z * z)
-
-    return _Pruning(_prune(root, estimated_errors, {}, _C45_MARGIN),
-                    f"by estimated errors at confidence {confidence}: cut if a "
-                    f"leaf has at most {_C45_MARGIN} more")
-
-
-def _prune_by_validation(root: Node, known: _Known) -> _Pruning:
-    """Cut wherever a leaf does no worse on rows whose answers are known."""
-    parents = {visit.node: visit.parent for visit in _walk(root)}
-    as_leaf: dict[Node, float] = defaultdict(float)
-    at_test: dict[Node, float] = defaultdict(float)
-    for (node, label), mass in known.totals().items():
-        at_test[node] += mass * node.outcome.loss(label)
-        while True:
-            as_leaf[node] += mass * node.outcome.loss(label)
-            if node is root:
-                break
-            node = parents[node]
-    return _Pruning(_prune(root, as_leaf.__getitem__, at_test, margin=0),
-                    "by errors on the validation rows: cut if a leaf has no more")
-
-
-def _prune_by_chi_square(root: Node, level: float) -> _Pruning:
-    """From the bottom up, cut each last test that chance could explain.
-
-    After Russell and Norvig, Artificial Intelligence: A Modern Approach.
-    """
-    decisions = []
-    for node in _bottom_up(root):
-        children = node.branches.values()
-        if node.test is None or any(child.test for child in children):
-            continue
-        whole, statistic = node.outcome, 0.0
-        for child, label in product(children, whole):
-            part = child.outcome
-            expected = whole[label] * part.size / whole.size
-            statistic += (part.get(label, 0) - expected) ** 2 / expected
-        degrees = (len(children) - 1) * (len(whole) - 1)
-        p = _chi_square_tail(statistic, degrees)
-        decisions.append(
-            _Decision(node, node.test, (statistic, degrees, p), p > level))
-        if p > level:
-            node.test, node.branches = None, {}
-    return _Pruning(decisions, f"by chi-square: cut if p > {level}",
-                    ("chi-square", "degrees", "p"))
-
-
-def _chi_square_tail(statistic: float, degrees: int) -> float:
-    """Return the chance of so large a statistic, by its finite series."""
-    half = statistic / 2
-    if not half:
-        return 1.0
-    terms = [math.erfc(math.sqrt(half))] if degrees % 2 else []
-    for step in range(degrees // 2):
-        k = step + degrees % 2 / 2
-        terms.append(math.exp(k * math.log(half) - half - math.lgamma(k + 1)))
-    return min(1.0, math.fsum(terms))
-
-
-# --- Small trees ---
+# === Workers ===
 #
-# A small tree is the one that tells the training rows' classes in the fewest
-# bits, counting the bits that it takes to tell the tree itself. There are two
-# ways to count. The strict one is a true code, which noise cannot shorten:
-#
-#     for each leaf   its classes, each coded by the counts of those before it
-#     for each test   log2(the columns x the tests that its column offered)
-#
-# The generous one predicts better where the pattern is strong:
-#
-#     for each leaf   its rows x its entropy + its wrong rows + a penalty
-#     for each test   log2(the tests that its column offered)
-#
-# So `compact` searches strictly, and then again with a mix of the two that is
-# more generous the more the first tree explained.
-#
-# Tests have two branches, and are chosen greedily by gain less their bits.
-# The tree is grown too large, and cut back to the cheapest. Near the top,
-# other tests are then tried, and each is judged by the greedy tree below it
-# (after Babbar et al., 2025, and Kohler et al., 2023).
-
-_LEAF_PENALTY = 0.8  # times log2(training rows)
-_GENEROSITY = 2  # times the share of the entropy that strict tests explain
-_ERROR_BITS = 1.0  # for each wrong row
-_ERROR_BITS_ON_A_BUDGET = 2.0
-_LEVELS_AHEAD = 4
-_RIVAL_COLUMNS = 3
-_SWITCH = 0.3  # times the root of the cost, is what a rival must save
-_WORK_AHEAD = 3_000_000  # cells; a larger table gains little by looking ahead
-_MANY_ROWS = 10_000  # with so many, a test that matters pays at once
-_SEARCH_CELLS = 300  # the work of starting on a column, in cells
-_BIT_TIE = 1e-6
-_LEAVES_TO_GUESS_BY = 8  # the noise in amounts, under max_leaves alone
-_CLIPPED = 0.1  # times the root of the rows: the amounts clipped at each end
-_ROWS_FOR_A_MEAN = 3
-
-
-@dataclass(eq=False)
-class _Site:
-    """Some rows, and what is known of them, so that no search is repeated."""
-
-    rows: _FastRows
-    depth: int
-    classes: _Classes  # of amounts, their quartiles
-    strict_bits: float
-    cost: float = 0.0  # as a leaf
-    is_searched: bool = False
-    fork: _Fork | None = None  # the greedy one
-    scores: list[_Score] | None = None
-    forks: dict[Test, _Fork] = field(default_factory=dict)
-
-
-class _Fork(NamedTuple):
-    """A test at a site, the bits that name it, and the sites below."""
-
-    test: Test
-    bits: float
-    children: dict[Key, _Site]
-
-
-class _Plan(NamedTuple):
-    """A subtree, and its cost in bits."""
-
-    cost: float
-    n_leaves: int
-    site: _Site
-    fork: _Fork | None = None
-    below: tuple[_Plan, ...] = ()
-    passed_over: tuple[Test | None, float] | None = None  # the greedy choice
-
-    def leaves(self) -> list[_Site]:
-        """List the sites where it ends."""
-        plans = [self]
-        for plan in plans:
-            plans += plan.below
-        return [plan.site for plan in plans if not plan.below]
-
-    def share_explained(self) -> float:
-        """Return the share of the entropy after the first test that it removes.
-
-        The first is left out, since one strong column vouches for no other.
-        """
-        def bits(sites: Iterable[_Site]) -> float:
-            return math.fsum(s.classes.size * entropy(s.classes) for s in sites)
-
-        before = bits(part.site for part in self.below)
-        return 1 - bits(self.leaves()) / before if before else 0.0
-
-
-def _clipped(training: _Training) -> _Training:
-    """Draw in the most extreme amounts, so that no outlier pays for a test."""
-    labels = training.labels
-    rows_up_to = training.rows_up_to(labels)
-    n_clipped = int(_CLIPPED * math.sqrt(rows_up_to[-1]))
-    low = bisect_right(rows_up_to, n_clipped)
-    high = bisect_right(rows_up_to, rows_up_to[-1] - n_clipped - 1)
-    clipped = [min(max(code, low), high) for code in range(len(rows_up_to))]
-    codes = _recode(labels.codes, clipped, high)
-    return replace(training, labels=replace(labels, codes=codes))
-
-
-def _quartiles(training: _Training) -> _Training:
-    """Make each amount's quartile its class. Equal amounts share one."""
-    labels = training.labels
-    ends = training.rows_up_to(labels)
-    quartiles = [2 * (start + end) // ends[-1]
-                 for start, end in zip([0, *ends], ends)]
-    values, codes = _encode(quartiles, labels.codes, is_ordered=True)
-    return replace(training, labels=_Coded(labels.name, values, None, _Categories(), codes))
-
-
-class _SmallSearch:
-    """Finds a small tree, for `compact`, `max_leaves` or both."""
-
-    def __init__(self, training: _Training, options: _Options) -> None:
-        self.training = searched = training
-        self.columns = training.features
-        self.options = options
-        self.chooser = _Chooser(training.features, options)
-        self.impurity = _impurity(options.criterion)
-        self.work = 0.0
-        self.counted: set[_Site] = set()  # those whose search is in `work`
-        self.plans: dict[Node, _Plan] = {}  # of the last tree, to explain it
-        self.quartiles = None
-        if options.compact and training.has_amounts:
-            searched, self.quartiles = _clipped(training), _quartiles(training)
-            min_leaf = max(options.min_leaf, _ROWS_FOR_A_MEAN)
-            options = replace(options, min_leaf=min_leaf)
-        elif options.compact and training.class_weight:
-            searched = replace(training, class_weight=None)
-        rows = _fast_rows(searched, options)
-        self.evidence = training.evidence
-        self.is_hasty = options.compact and rows.size >= _MANY_ROWS
-        self.set_penalty(rows.size)
-        self.generosity = 1.0
-        self.noise = 1.0  # the variance of amounts about their leaves' means
-        if training.has_amounts:
-            self.noise = self.impurity(rows.outcome) or 1.0
-        whole = self.classes(rows)
-        self.priors = {label: n / whole.size for label, n in whole.items()}
-        self.sites: list[_Site] = []
-        self.top = self.site(rows, depth=0)
-        if options.compact:
-            self.earn_generosity()
-        elif training.has_amounts:
-            self.take_noise_from(self.complete(self.top, _LEAVES_TO_GUESS_BY))
-            self.set_generosity(1.0)
-
-    def set_penalty(self, n_rows: int) -> None:
-        """Settle what a leaf and a wrong row cost."""
-        self.penalty = self.strict_penalty = 0.0
-        self.error_bits = _ERROR_BITS_ON_A_BUDGET
-        if not self.options.compact:
-            return
-        self.error_bits = _ERROR_BITS
-        self.penalty = usual = _LEAF_PENALTY * math.log2(n_rows)
-        if self.options.confidence:
-            self.penalty = -math.log2(self.options.confidence)
-            self.strict_penalty = max(0.0, self.penalty - usual)
-
-    def earn_generosity(self) -> None:
-        """Search strictly, and be as generous as that tree has earned."""
-        self.set_generosity(0.0)
-        plan = self.complete(self.top, math.inf)
-        if _GENEROSITY * plan.share_explained() < 1:
-            plan = self.look_ahead(plan, math.inf)
-        self.take_noise_from(plan)
-        generosity = min(1.0, _GENEROSITY * plan.share_explained())
-        if self.top.rows.size <= _TEXTBOOK_ROWS:  # too few to prove anything
-            generosity = 1.0
-        self.set_generosity(generosity)
-
-    def take_noise_from(self, plan: _Plan) -> None:
-        """Take the variance that a tree leaves as the noise in the amounts."""
-        errors = math.fsum(site.rows.outcome.errors for site in plan.leaves())
-        self.noise = errors / self.top.rows.outcome.size or self.noise
-
-    def set_generosity(self, generosity: float) -> None:
-        """Cost every site again."""
-        self.generosity = generosity
-        for site in self.sites:
-            site.cost = self.leaf_bits(site)
-
-    def tree(self, max_leaves: int | None) -> Node:
-        """Search, and return the root. It may be asked for several sizes."""
-        self.work = 0
-        self.counted.clear()
-        most = max_leaves or math.inf
-        plan = self.look_ahead(self.complete(self.top, most), most)
-        root = self.node(plan)
-        pending = [(root, plan)]
-        for node, plan in pending:
-            if plan.fork:
-                node.test = plan.fork.test
-                for key, part in zip(plan.fork.children, plan.below):
-                    node.branches[key] = self.node(part)
-                    pending.append((node.branches[key], part))
-        self.plans = dict(pending)
-        return root
-
-    def node(self, plan: _Plan) -> Node:
-        """Make a node, with the true amounts and with the class weights."""
-        rows: Any = plan.site.rows
-        if rows.rules.training is self.training:
-            return Node(rows.outcome)
-        if self.quartiles:
-            return Node(self.training.outcome(rows.members))
-        return Node(self.training.priced(rows.outcome))
-
-    def site(self, rows: _FastRows, depth: int) -> _Site:
-        """Make a site for some rows."""
-        classes = self.classes(rows)
-        site = _Site(rows, depth, classes, self.strict_bits(classes))
-        site.cost = self.leaf_bits(site)
-        self.sites.append(site)
-        return site
-
-    def classes(self, rows: _FastRows) -> _Classes:
-        """Return what the strict cost tells of some rows."""
-        if self.quartiles:
-            members = cast(_SortedRows, rows).members
-            return cast(_Classes, self.quartiles.outcome(members))
-        return rows.outcome if isinstance(rows.outcome, _Classes) else _Classes()
-
-    def strict_bits(self, classes: _Classes) -> float:
-        """Code a leaf's classes in turn, starting from the root's shares.
-
-        That is the Dirichlet-multinomial code, with one row's worth of prior.
-        """
-        nats = math.lgamma(1 + self.evidence * classes.size)
-        for label, n in classes.items():
-            prior = self.priors[label]
-            nats -= math.lgamma(prior + self.evidence * n) - math.lgamma(prior)
-        return nats / math.log(2)
-
-    def leaf_bits(self, site: _Site) -> float:
-        """Return what a site costs as a leaf."""
-        outcome, penalty = site.rows.outcome, self.penalty
-        if isinstance(outcome, _Spread):
-            bits = outcome.errors / (2 * math.log(2) * self.noise)
-            # The mean of amounts that vary more is less sure.
-            penalty *= (1 + outcome.sd**2 / self.noise) / 2
-        else:
-            bits = outcome.size * entropy(outcome) + self.error_bits * outcome.errors
-        return self.mixed(self.evidence * bits + penalty,
-                          site.strict_bits + self.strict_penalty)
-
-    def test_bits(self, fork: _Fork) -> float:
-        """Return what a test costs."""
-        return fork.bits + self.mixed(0.0, math.log2(len(self.columns)))
-
-    def mixed(self, generous: float, strict: float) -> float:
-        """Mix two costs."""
-        return self.generosity * generous + (1 - self.generosity) * strict
-
-    def bit(self, rows: _FastRows) -> float:
-        """Return what a bit is worth at a site, in impurity times rows."""
-        worth = 1.0
-        if isinstance(rows.outcome, _Spread):  # as for a normal error
-            worth = 2 * math.log(2) * self.impurity(rows.outcome)
-        elif self.impurity is not entropy:
-            worth = self.impurity(rows.outcome) / (entropy(rows.outcome) or 1)
-        return worth / self.evidence
-
-    def fork(self, site: _Site, test: Test) -> _Fork:
-        """Divide a site."""
-        if test not in site.forks:
-            children = {key: self.site(rows, site.depth + 1)
-                        for key, rows in site.rows.divide(test).items()}
-            site.forks[test] = _Fork(test, site.rows.bits(test), children)
-        return site.forks[test]
-
-    def can_divide(self, site: _Site) -> bool:
-        """Is a test allowed here, and could it pay for two leaves?"""
-        if site.rows.outcome.is_pure or site.depth == self.options.max_depth:
-            return False
-        least = self.mixed(2 * self.penalty, math.log2(len(self.columns)))
-        return not self.options.compact or site.cost > least
-
-    def scores(self, rows: _FastRows) -> list[_Score]:
-        """Score each column's best test, less the bits that name it."""
-        bit, scores = self.bit(rows), []
-        for column in self.columns:
-            if split := rows.cheapest_split([column], bit, -math.inf):
-                charge = bit * rows.bits(split.test) / rows.outcome.size
-                scores.append(_Score(split, charge))
-        return self.chooser.judged(rows, scores)
-
-    def count_work(self, site: _Site) -> None:
-        """Count a search. The clock would give other trees on other days."""
-        self.work += len(self.columns) * (site.rows.size + _SEARCH_CELLS)
-
-    def greedy(self, site: _Site) -> _Fork | None:
-        """Return the test that saves most at once, if it is worth a try."""
-        if not self.can_divide(site):
-            return None
-        if site not in self.counted:  # as if no other size had been sought
-            self.counted.add(site)
-            self.count_work(site)
-        if site.is_searched:
-            return site.fork
-        site.is_searched = True
-        rows, bit = site.rows, self.bit(site.rows)
-        least = 0.0 if self.options.compact else -math.inf
-        if self.is_hasty:
-            least = self.penalty * bit / 2
-        if self.options.by_ratio or self.options.min_gain:
-            best = _highest([score for score in self.scores(rows)
-                             if score.net_gain * rows.outcome.size > least])
-            split = best.split if best else None
-        else:
-            split = rows.cheapest_split(self.columns, bit, least)
-        if split:
-            site.fork = self.fork(site, split.test)
-        return site.fork
-
-    def complete(self, top: _Site, most: float,
-                 first: _Fork | None = None) -> _Plan:
-        """Grow to twice `most` leaves, best first, and cut back to the best."""
-        forks: dict[_Site, _Fork] = {}
-        queue: list[tuple[float, int, _Site, _Fork]] = []
-        arrivals = count()
-
-        def enqueue(site: _Site, fork: _Fork | None) -> None:
-            if fork:
-                below = sum(child.cost for child in fork.children.values())
-                after = self.test_bits(fork) + below
-                change = round(after - site.cost, 6)  # so that ties are ties
-                heappush(queue, (change, next(arrivals), site, fork))
-
-        if most > 1:
-            enqueue(top, first or self.greedy(top))
-        while queue and len(forks) + 1 < 2 * most:
-            _, _, site, forks[site] = heappop(queue)
-            for child in forks[site].children.values():
-                enqueue(child, self.greedy(child))
-        return self.cut(top, forks, most)
-
-    def cut(self, top: _Site, forks: dict[_Site, _Fork], most: float) -> _Plan:
-        """Return the best subtree of at most `most` leaves.
-
-        From the bottom up, each site keeps its best plan of each size.
-        """
-        plans: dict[_Site, list[_Plan]] = {}
-        for site, fork in reversed(forks.items()):
-            by_size = {1: _Plan(site.cost, 1, site)}
-            sides = [plans.pop(child, [_Plan(child.cost, 1, child)])
-                     for child in fork.children.values()]
-            for left, right in product(*sides):
-                n = left.n_leaves + right.n_leaves
-                cost = self.test_bits(fork) + left.cost + right.cost
-                if n <= most and (
-                        n not in by_size or cost < by_size[n].cost - _BIT_TIE):
-                    by_size[n] = _Plan(cost, n, site, fork, (left, right))
-            plans[site] = list(by_size.values())
-            if len(forks) < most:  # the limit cannot bind
-                plans[site] = [self.best(plans[site])]
-        return self.best(plans.get(top, [_Plan(top.cost, 1, top)]))
-
-    def best(self, plans: list[_Plan]) -> _Plan:
-        """Return the cheapest plan; but `max_leaves` alone spends them all."""
-        if not self.options.compact:
-            return max(plans, key=lambda plan: plan.n_leaves)
-        return min(plans, key=lambda plan: (round(plan.cost, 6), plan.n_leaves))
-
-    def look_ahead(self, plan: _Plan, most: float) -> _Plan:
-        """Try other tests at the top of a plan, and then further down."""
-        site, greedy = plan.site, plan
-        if site.depth == _LEVELS_AHEAD or most < 3 or not self.can_divide(site):
-            return plan
-        to_beat = plan.cost - _SWITCH * math.sqrt(plan.cost)
-        for fork in self.rivals(greedy):
-            rival = self.complete(site, most, fork)
-            if rival.cost < to_beat - _BIT_TIE:
-                plan, to_beat = rival, rival.cost
-        if not plan.fork:
-            return plan
-        below = []
-        spare = most - plan.n_leaves
-        for part in plan.below:
-            below.append(self.look_ahead(part, part.n_leaves + spare))
-            spare -= below[-1].n_leaves - part.n_leaves
-        passed_over = None
-        if plan is not greedy:
-            passed_over = greedy.fork and greedy.fork.test, greedy.cost
-        cost = self.test_bits(plan.fork) + sum(part.cost for part in below)
-        return _Plan(cost, sum(part.n_leaves for part in below),
-                     site, plan.fork, tuple(below), passed_over)
-
-    def can_afford(self, plan: _Plan) -> bool:
-        """May a rival be tried? It is always cheap beside a leaf."""
-        return not plan.fork or not self.is_hasty and self.work <= _WORK_AHEAD
-
-    def rivals(self, plan: _Plan) -> Iterator[_Fork]:
-        """Yield the best few columns' tests, and the plan's next two."""
-        site, rows = plan.site, plan.site.rows
-        if not self.can_afford(plan):
-            return
-        self.count_work(site)
-        site.scores = site.scores or self.scores(rows)
-        scores = [score for score in site.scores if not score.is_out]
-        scores.sort(key=lambda score: -round(score.merit / self.bit(rows), 9))
-        tests = [score.split.test for score in scores[:_RIVAL_COLUMNS]]
-        if not self.options.min_gain:  # which these might not reach
-            tests += [_lifted(part.fork.test, rows)
-                      for part in plan.below if part.fork]
-        for test in dict.fromkeys(tests):
-            is_new = not plan.fork or test != plan.fork.test
-            if is_new and self.can_afford(plan):
-                yield self.fork(site, test)
-
-
-def _lifted(test: Test, rows: _FastRows) -> Test:
-    """Fit a test from further down to these rows' missing numbers."""
-    if not isinstance(test, AtMost):
-        return test
-    if rows.divide(Among(test.column, (None,)))[None].size:
-        return replace(test, saw_missing=True)
-    below, above = rows.divide(test).values()
-    return replace(test, missing=_larger_side(below.size, above.size))
-
-
-# --- Sharing work among processes ---
+# Shares work among processes, and says how far it has come. Offers _share_out
+# and _report.
 
 
 @dataclass
@@ -1515,231 +1097,10 @@ def _work_on(work: Callable[[Any, Any], Any], piece: Any) -> Any:
     return work(_shared, piece)
 
 
-_PIECES = 32  # of a large tree
-_Flat = list[tuple[Outcome, Any, tuple[Key, ...]]]  # pickle cannot nest deep
-
-
-def _grow_in_pieces(rows: _FastRows, choose: _Chooser) -> Node:
-    """Grow the top of a large tree, and share out the subtrees below it."""
-    waiting: dict[int, Rows] = {}
-    options, largest = choose.options, rows.size // _PIECES
-
-    def choose_top(part: Rows) -> Test | None:
-        if cast(_FastRows, part).size > largest:
-            return choose(part)
-        waiting[id(part.outcome)] = part
-        return None
-
-    root = grow(rows, choose_top, options.max_depth)
-    visits = [v for v in _walk(root) if id(v.node.outcome) in waiting]
-    visits.sort(key=lambda visit: -visit.node.outcome.errors)
-    starts = [(waiting[id(v.node.outcome)], v.depth) for v in visits]
-    n_pieces = min(_PIECES, len(starts))
-    pieces = [range(n, len(starts), n_pieces) for n in range(n_pieces)]
-    grown = _share_out("growing", _grow_piece, (starts, choose), pieces,
-                       options.jobs)
-    for subtrees, piece in zip(grown, pieces):
-        for place, flat in zip(piece, subtrees):
-            _graft(visits[place].node, flat)
-    return root
-
-
-def _grow_piece(shared: tuple[list[tuple[Rows, int]], _Chooser],
-                piece: range) -> list[_Flat]:
-    """Grow some subtrees, and list the nodes of each, level by level."""
-    starts, choose = shared
-    subtrees = []
-    alike: dict[Any, Any] = {}  # equal leaves are sent once
-    for rows, depth in _picker(piece)(starts):
-        most = choose.options.max_depth
-        nodes = _bottom_up(grow(rows, choose, most and most - depth))
-        flat = []
-        for node in reversed(nodes):
-            entry = node.outcome, node.test, tuple(node.branches)
-            if not node.test and type(node.outcome) is _Classes:
-                entry = alike.setdefault(tuple(node.outcome.items()), entry)
-            flat.append(entry)
-        subtrees.append(flat)
-    return subtrees
-
-
-def _graft(top: Node, flat: _Flat) -> None:
-    """Make a leaf into the subtree that is listed."""
-    nodes = [top]
-    for node, (_, test, keys) in zip(nodes, flat):
-        node.test = test
-        for key in keys:
-            node.branches[key] = Node(flat[len(nodes)][0])
-            nodes.append(node.branches[key])
-
-
-# --- Growing and pruning together ---
-
-_PLAIN_ROWS = _TEXTBOOK_ROWS  # the plain search runs on so many rows,
-_PLAIN_CELLS = 600  # unless the table is also wide
-
-
-def _plain_rows(training: _Training, options: _Options) -> GeneralRows:
-    """Return the rows at the root, for the plain search."""
-    columns = [*training.features, training.labels]
-    keys = [_NUMBER, *(column.name for column in columns)]
-    cells = zip(count(), *(column.cells() for column in columns))
-    return GeneralRows(
-        rows=[dict(zip(keys, row)) for row in cells],
-        columns={column.name: column for column in training.features},
-        target=training.labels.name,
-        outcome_of=training.outcome,
-        impurity=_impurity(options.criterion),
-        binary=options.binary,
-        min_leaf=options.min_leaf)
-
-
-def _all_rows(training: _Training, options: _Options) -> Rows:
-    """Return the rows at the root, in the form that suits their number."""
-    is_short = len(training) <= _PLAIN_ROWS and training.n_cells <= _PLAIN_CELLS
-    if is_short and not training.counts and not training.has_amounts:
-        return _plain_rows(training, options)
-    return _fast_rows(training, options)
-
-
-def _grown(task: _Task, search: _SmallSearch | None) -> Node:
-    """Grow a tree, by ID3 or by the search for a small one."""
-    training, options = task.training, task.options
-    if search:
-        return search.tree(options.max_leaves)
-    choose = _Chooser(training.features, options)
-    rows = _all_rows(training, options)
-    is_shared = (options.jobs or 1) > 1 or _meter.get()  # to show the progress
-    is_large = training.n_cells >= _CELLS_TO_GROW_APART
-    if is_shared and is_large and isinstance(rows, _FastRows):
-        return _grow_in_pieces(rows, choose)
-    return grow(rows, choose, options.max_depth)
-
-
-def _model(task: _Task, root: Node) -> _Model:
-    """Give a root what it needs to read new rows."""
-    return _Model(root, _schema(task.training, root),
-                  task.options.criterion or "gain", task.options.positive)
-
-
-def _pruned(task: _Task, root: Node, notes: _Notes) -> tuple[_Model, list[_Pruning]]:
-    """Prune as asked. Return the tree, and what each option decided."""
-    options, prunings = task.options, []
-    if options.chi_square:
-        prunings.append(_prune_by_chi_square(root, options.chi_square))
-    if options.prune:
-        confidence = options.confidence or _PRUNING_CONFIDENCE
-        prunings.append(_prune_pessimistically(root, confidence))
-    if task.validation is not None:
-        known = _model(task, root).known(task.validation, notes)
-        prunings.append(_prune_by_validation(root, known))
-    return _model(task, root), prunings
-
-
-def _fit(task: _Task, search: _SmallSearch | None = None) -> _Model:
-    """Grow a tree, and prune it as asked."""
-    return _pruned(task, _grown(task, search or _small_search(task)), {})[0]
-
-
-# === 3. Data ===
-
-# --- Values as text ---
-
-Cell = Any  # what a table holds, before its column's kind has read it
-_Notes = dict[Any, str]  # by what each is about, so that none is said twice
-
-# Control characters, direction overrides, and what XML or UTF-8 cannot hold.
-_UNSAFE = (r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069"
-           r"\ud800-\udfff\ufffe\uffff]")
-
-
-def _is_missing(cell: Cell) -> bool:
-    """Is it None, NaN, NumPy's masked value or pandas' NA?"""
-    try:
-        return cell is None or not cell == cell
-    except (TypeError, ArithmeticError):  # NA is neither true nor false
-        return True
-    except ValueError:  # an array, which is refused later
-        return False
-
-
-def _plain(cell: Cell) -> Cell:
-    """Return None for a missing value, and Python's own type for NumPy's."""
-    if _is_missing(cell):
-        return None
-    if type(cell).__module__ == "numpy" and not cell.shape:
-        return _in_microseconds(cell).item()
-    return cell
-
-
-def _in_microseconds(values: Any) -> Any:
-    """Coarsen NumPy's nanoseconds, which it would turn into integers."""
-    dtype = getattr(values, "dtype", None)
-    if type(values).__module__.startswith("numpy") and dtype is not None:
-        if dtype.kind == "M" and str(dtype).endswith("ns]"):
-            return values.astype("datetime64[us]")
-    return values
-
-
-def _whole(value: Value) -> Value:
-    """Return 2 for 2.0, and anything else as it is."""
-    if type(value) is float and abs(value) < 2**53 and value.is_integer():
-        return int(value)
-    return value
-
-
-def _show(value: Value) -> str:
-    """Return a name or a value as one line of text that is safe to print."""
-    text = str(_whole(value))
-    if text.isprintable():
-        return text or "''"
-    return re.sub(_UNSAFE, lambda found: ascii(found[0])[1:-1], text)
-
-
-def _plural(n: float, noun: str, nouns: str = "") -> str:
-    """Return "1 row" or "2 rows"."""
-    return f"1 {noun}" if n == 1 else f"{n} {nouns or noun + 's'}"
-
-
-def _listed(values: Sequence[Value], most: int) -> str:
-    """Return the first few values, and how many more there are."""
-    shown = ", ".join(map(_show, values[:most]))
-    if len(values) > most:
-        return f"{shown} and {len(values) - most} more"
-    return shown
-
-
-def _unused(name: str, taken: Collection[str]) -> str:
-    """Return the name, or name_2, name_3 and so on if it is taken."""
-    candidate, n = name, 1
-    while candidate in taken:
-        n += 1
-        candidate = f"{name}_{n}"
-    return candidate
-
-
-def _tidy(text: str) -> str:
-    """Remove what cannot be seen: outer spaces, and the Unicode form."""
-    if text.isascii():
-        return text.strip()
-    text = text.strip().strip("\u200b\ufeff").strip()
-    return unicodedata.normalize("NFC", text)
-
-
-def _folded(text: str) -> str:
-    """Reduce a tidy text to what stays when it is retyped."""
-    text = unicodedata.normalize("NFKC", text).casefold()
-    if len(text) > 2 and text[0] == text[-1] == "'":
-        return text[1:-1]
-    if text[-1:] == "." and text[:-1].isalpha():
-        return text[:-1]
-    return text
-
-
-def _loose(name: str) -> str:
-    """Reduce a column's name likewise: Loan_ID and "loan id" are the same."""
-    return re.sub(r"[\s_.\ufeff-]", "", _folded(name))
-
+# === Kinds ===
+#
+# What one cell means. Offers _Numbers, _Categories, _Dates, _Times and
+# _Ordered, and the parsers behind them.
 
 # --- Numbers as people write them ---
 
@@ -1901,6 +1262,31 @@ def _roundest(below: float, above: float) -> float:
             if below < candidate < above:
                 return candidate
     return middle
+
+
+_RARE = 0.03  # of the rows: so few words among numbers are slips
+
+
+def _marks_needed(cells: Sequence[str], is_plain: bool = False
+                  ) -> tuple[list[str], dict[str, list[str]]]:
+    """Return the numbers that fit both decimal marks, and those that need one.
+
+    Plain numbers cannot need a comma, so of them a few will do.
+    """
+    doubtful = []
+    needing = defaultdict(list)
+    for cell in cells:
+        if "." not in cell and "," not in cell:
+            continue
+        numeral = _numeral(_tidy(cell))
+        if numeral.is_doubtful:
+            doubtful.append(cell)
+        elif len(numeral.readings) == 1:
+            mark, = numeral.readings
+            needing[mark].append(cell)
+            if is_plain and len(needing[mark]) > 1 + _RARE * len(doubtful):
+                break
+    return doubtful, needing
 
 
 # --- Dates and times as people write them ---
@@ -2541,7 +1927,48 @@ class _Ordered(_Kind):
                  "an order is wrong")
 
 
+# === Tables and sources ===
+#
+# Text, gzip, ARFF and workbooks as blocks of rows. Offers Table, _Expected,
+# _File, _Source and _source.
+
 # --- Tables ---
+
+_Path = Union[str, "os.PathLike[str]"]
+_Line = tuple[int, list[str]]  # a row, and the line where it starts
+
+
+@dataclass
+class _File:
+    """How a table was saved."""
+
+    reading: _Reading
+    delimiter: str = ","
+    opening: str = ""  # a byte-order mark or a "sep=" line
+    is_short: bool = False  # one block holds it all
+    quote: str = '"'
+    quotes_names: bool = False  # its rows start with a quoted cell, as R's do
+    is_bare: bool = False  # it can hold no title, units or totals
+
+    def contradicts(self, mark: str) -> bool:
+        """Is a decimal mark unusual beside this file's delimiter?"""
+        is_unusual = (self.delimiter, mark) in ((";", "."), (",", ","))
+        return is_unusual and not self.reading.decimal
+
+    def decimal_mark(self, table: Table) -> str:
+        """Return the mark that its numbers have, or would have."""
+        if self.reading.decimal:
+            return self.reading.decimal
+        marks = _marks_of_columns(table, table.columns)
+        if len(marks) == 1:
+            return next(iter(marks))
+        return _mark_beside(self.delimiter)
+
+
+def _mark_beside(delimiter: str) -> str:
+    """Return the decimal mark that usually goes with a delimiter."""
+    return "," if delimiter == ";" else "."
+
 
 MAX_TEXT = 2**30  # characters to learn from
 MAX_LINE = 2**23  # characters in a line
@@ -2652,13 +2079,6 @@ class Table:
         return f"{self.source} has no column {name!r}; {hint}"
 
 
-def _several(given: Any) -> list[Any]:
-    """Take an option that may be nothing, one thing or a list."""
-    if given is None:
-        return []
-    return [given] if isinstance(given, (str, Number)) else list(given)
-
-
 def _match_name(name: str, names: Collection[str]) -> str | None:
     """Return the name that is spelled so, or the only one that nearly is."""
     if name in names:
@@ -2688,6 +2108,1194 @@ def _picker(keys: Sequence[Any]) -> Callable[[Any], Sequence[Any]]:
     if len(keys) > 1:
         return itemgetter(*keys)
     return lambda source: [source[key] for key in keys]
+
+
+def _marks_of_columns(table: Table, names: Iterable[str]) -> Counter[str]:
+    """Count the columns of numbers whose first rows need each decimal mark."""
+    marks: Counter[str] = Counter()
+    for name in islice(names, 100):
+        cells = str(table.columns[name][:1000]).split("\0")[:50]
+        if all(_is_gap(cell) or _is_number(cell) for cell in cells):
+            marks.update(list(_marks_needed(cells)[1]))
+    return marks
+
+
+@dataclass
+class _Expected:
+    """The names that a tree looks for in new data."""
+
+    columns: list[str]  # all the table's, for rows that come without names
+    target: str
+    features: dict[str, str]  # the name of the kind of each
+    tested: dict[str, int]  # the columns that new rows must have, numbered from 0
+
+    @property
+    def is_unnamed(self) -> bool:
+        """Did the training table come without names?"""
+        return self.columns == _numbered(len(self.columns))
+
+    def layout(self, width: int, source: str) -> list[str]:
+        """Name the cells of rows that have no names, by how many they are."""
+        unlabelled = [name for name in self.columns if name != self.target]
+        for names in self.columns, unlabelled, list(self.features):
+            if len(names) == width:
+                return names
+        raise Error(f"{source} has {_plural(width, 'unnamed column')}, but the "
+                    f"tree expects {len(unlabelled)}: "
+                    f"{_listed(unlabelled, 12)}")
+
+    def find(self, table: Table, name: str) -> str:
+        """Return what a table calls one of the tree's columns."""
+        found: str | None = name
+        if not table.named:
+            layout = self.layout(len(table.columns), table.source)
+            found = dict(zip(layout, table.columns)).get(name)
+        elif name not in table.columns:
+            found = _match_name(name, table.columns.keys() - self.columns)
+        if found is not None:
+            return found
+        hint = ""
+        if self.is_unnamed and table.file:
+            hint = ". If it has no header, use {header:False}"
+        lack = table.lacks(name, self.columns)
+        raise Error(_message("{lack}" + hint, lack=lack))
+
+
+# --- Sources ---
+
+
+class _Source(NamedTuple):
+    """A file as blocks of rows, each few enough that memory stays flat."""
+
+    name: str
+    file: _File
+    blocks: Iterator[list[_Line]]
+    declared: dict[str, _Kind] = {}
+    note: str = ""
+
+
+def _check_size(name: str, size: float, limit: float) -> None:
+    """Refuse a file, or a part of one, that is over its limit."""
+    _require(size <= limit, "{name} is too large; the limit is 1 GiB of text. "
+             "Learn from a sample", name=name)
+
+
+_NOT_TABLES = {
+    "an old or encrypted Excel workbook": (b"\xd0\xcf\x11\xe0",),
+    "an archive in an archive": (b"PK\x03\x04", b"\x1f\x8b"),
+    "a PDF file": (b"%PDF",),
+    "a Parquet file": (b"PAR1\x15",),
+    "a database": (b"SQLite format",),
+    "XML": (b"<?xml",),
+    "a web page": (b"<!DOCTYPE", b"<html"),
+    "JSON": (b'{"', b"{\n", b"{\r", b"[{", b"[\n", b"[\r"),
+}
+
+
+def _source(name: str, stream: Any, reading: _Reading, expected: _Expected | None,
+            limit: float) -> _Source:
+    """Tell a file's sort by its first bytes."""
+    if stream.peek(4).startswith(b"PK\x03\x04"):
+        return _Workbook(name, stream, reading, limit).source()
+    _require(reading.sheet is None or expected, "{name} is not a workbook, so "
+             "{sheet!s} has no effect", name=name)
+    if stream.peek(2).startswith(b"\x1f\x8b"):
+        stream = _gunzipped(name, stream, limit)
+    with _unpacking(name):
+        first_bytes = stream.peek(20)
+    for what, signatures in _NOT_TABLES.items():
+        if first_bytes.startswith(signatures):
+            raise Error(f"{name} is {what}; save the table as .csv or .xlsx")
+    chunks = _chunks(name, stream, reading.encoding, limit)
+    start = next(chunks, "")
+    chunks = chain([start], chunks)
+    if re.match(r"(?i)\ufeff?(\s*%.*\n)*\s*@relation\b", start):
+        return _arff_source(name, chunks, reading)
+    return _text_source(name, chunks, reading, expected)
+
+
+def _gunzipped(name: str, stream: IO[bytes], limit: float) -> Any:
+    """Open a gzip file. Measure it first, so that too much is never held."""
+    import gzip
+    file = gzip.GzipFile(fileobj=stream)
+    if stream.seekable() and limit < math.inf:
+        with _unpacking(name):
+            _check_size(name, file.seek(int(limit) + 1), limit)
+            file.seek(0)
+    return file
+
+
+@contextmanager
+def _unpacking(name: str) -> Iterator[None]:
+    """Report whatever a damaged archive makes its libraries raise."""
+    try:
+        yield
+    except (Error, MemoryError):
+        raise
+    except Exception as error:
+        raise Error(f"{name} is damaged or cut short ({error})") from None
+
+
+# --- Delimited text ---
+
+_CHUNK = 2**18  # characters
+_DELIMITERS = "\t;|,"  # the first wins a tie: commas are likeliest to be data
+
+
+def _chunks(name: str, stream: IO[bytes], encoding: str | None,
+            limit: float) -> Iterator[str]:
+    """Yield whole lines, many at a time, and never hold an endless one."""
+    try:
+        file = io.TextIOWrapper(stream, encoding or "utf-8", newline="")
+    except LookupError:
+        raise Error(f"{encoding!r} is not a known text encoding") from None
+    size, line = 0, 1
+    while True:
+        try:
+            text, rest = file.read(_CHUNK), file.readline(MAX_LINE)
+        except UnicodeError:
+            raise Error(_message(
+                "{name} is not {tried} text; name its encoding with {encoding}: "
+                "cp1252 for Western Europe, gbk for Chinese, utf-16 for a "
+                "spreadsheet's Unicode text",
+                name=name, tried=encoding or "UTF-8")) from None
+        except (OSError, EOFError, zlib.error) as error:
+            raise Error(f"{name} is damaged or cut short ({error})") from None
+        if not text:
+            return
+        _require(len(rest) < MAX_LINE, "{name} has a line that is too long; "
+                 "the limit is {n:,} characters", name=name, n=MAX_LINE)
+        text += rest
+        size += len(text)
+        _check_size(name, size, limit)
+        before, nul, _ = text.partition("\0")
+        line += before.count("\n")
+        _require(not nul, "{name}, line {line}: a NUL character, so this is "
+                 "not plain text. If it is UTF-16, use {encoding:utf-16-le}",
+                 name=name, line=line)
+        yield text
+
+
+def _text_source(name: str, chunks: Iterator[str], reading: _Reading,
+                 expected: _Expected | None) -> _Source:
+    """Find the delimiter, and read rows by it."""
+    start, following = next(chunks, ""), list(islice(chunks, 1))
+    opening = re.match(
+        r'(?i)\ufeff?("?sep=([^"\r\n])"?\2*(?=[\r\n]))?', start)
+    assert opening
+    text = start[opening.end():]
+    delimiter = (reading.delimiter or opening[2]
+                 or _find_delimiter(text, expected))
+    file = _File(reading, delimiter, opening[0] + "\n" * bool(opening[1]),
+                 is_short=not following)
+    chunks = chain([text], following, chunks)
+    if delimiter == "\t":
+        chunks = map(_with_strays_quoted, chunks)
+    if _has_single_quotes(text, delimiter):
+        file.quote = "'"
+    file.quotes_names = bool(re.match(r'.*\n"', text))
+    return _Source(name, file, _csv_blocks(name, chunks, delimiter, file.quote))
+
+
+def _with_strays_quoted(text: str) -> str:
+    """Among tabs, a cell may start with a quote that is only part of its text."""
+    if '"' not in text:
+        return text
+    quoted = r'"(?:[^"\r\n]|"")*"|"(?:[^"\t]|"")*(?:"|\Z)'
+    pattern = rf'(?<![^\t\r\n]) *(?:(?:{quoted})(?![^\t\r\n])|("[^\t\r\n]*))'
+
+    def mended(found: re.Match[str]) -> str:
+        return '"' + found[1].replace('"', '""') + '"' if found[1] else found[0]
+
+    return re.sub(pattern, mended, text)
+
+
+def _has_single_quotes(text: str, delimiter: str) -> bool:
+    """Is every text below the first line in single quotes?"""
+    body = "\n".join(text[:10_000].splitlines()[1:-1] or text.splitlines()[1:2])
+    edge = re.escape(delimiter) + r"\n"
+    quoted = rf"(?<![^{edge} ])'([^'\n]|'')*'(?![^{edge}])"
+    rest, n_quoted = re.subn(quoted, "", body)
+    return bool(n_quoted) and all(
+        _is_gap(cell) or _is_number(cell) for cell in re.split(f"[{edge}]", rest))
+
+
+def _find_delimiter(text: str, expected: _Expected | None) -> str:
+    """Return the delimiter that gives the most rows of one width, above 1."""
+    first_line = re.split("[\r\n]", text[:1000])[0]
+    if expected and [_loose(first_line)] == list(map(_loose, expected.tested)):
+        # The tree's one column stands alone, so its commas are data.
+        return ";" if re.search(r"(?m)^[^\"]*,", text[:1000]) else ","
+
+    def consistency(delimiter: str) -> int:
+        widths: Counter[int] = Counter()
+        lines = (line.rstrip(" \r\n") + "\n"
+                 for line in io.StringIO(text, newline=""))
+        rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        with suppress(csv.Error):  # the real reading will name the line
+            for row in islice(rows, 100):
+                widths[len(row)] += len(row) > 1 and any(row)
+        return max(widths.values(), default=0)
+
+    scores = {sign: consistency(sign) for sign in _DELIMITERS if sign in text}
+    best = max(scores.values(), default=0)
+    has_signs = re.search(r"(?<!\d),|,(?!\d)|[;|\t]", text[:10_000])
+    if " " in first_line or not best:
+        spaces = consistency(" ")
+        if spaces > (2 * best if has_signs else best):
+            return " "
+    return max(scores, key=scores.__getitem__) if best else ","
+
+
+def _csv_blocks(name: str, chunks: Iterable[str], delimiter: str,
+                quote: str) -> Iterator[list[_Line]]:
+    """Yield the rows of each chunk."""
+    n_loaded = 0
+
+    def load(chunk: str) -> list[str]:
+        nonlocal n_loaded
+        lines = io.StringIO(chunk, newline="").readlines()
+        n_loaded += len(lines)
+        return lines
+
+    reader = csv.reader(
+        chain.from_iterable(map(load, chunks)), delimiter=delimiter,
+        quotechar=quote, skipinitialspace=True, strict=True)
+    block, line, n_due = [], 1, 0
+    try:
+        for row in reader:
+            n_due = n_due or n_loaded
+            block.append((line, row))
+            line = reader.line_num + 1
+            if line > n_due:
+                yield block
+                block, n_due = [], 0
+    except csv.Error as error:
+        raise Error(_message("{name}, line {line}: " + _csv_trouble(error),
+                             name=name, line=line)) from None
+
+
+def _csv_trouble(error: csv.Error) -> str:
+    """Put the csv module's complaint in words that say what to do."""
+    if "field limit" in str(error):
+        return (f"a cell is longer than the limit of "
+                f"{csv.field_size_limit():,} characters. Is a quote left open?")
+    if "end of data" in str(error):
+        return "a quote is opened and never closed"
+    return ('a quote is left open or followed by text. Inside quotes, write " '
+            'as "", or is {delimiter} needed?')
+
+
+# --- ARFF ---
+
+_ARFF_WORD = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s,%'"][^\s,%]*"""
+_ARFF_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+
+
+def _arff_source(name: str, chunks: Iterable[str], reading: _Reading) -> _Source:
+    """Read Weka's format, whose header says which columns are categories."""
+    lines = enumerate(chain.from_iterable(
+        io.StringIO(chunk, newline="") for chunk in chunks), 1)
+    names = []
+    declared: dict[str, _Kind] = {}
+    for line, text in lines:
+        if re.match(r"(?i)\s*@data\b", text):
+            break
+        pattern = rf"(?i)\s*@attribute\s+([^\s{{'\"]+|{_ARFF_WORD})\s*(\S+)"
+        if found := re.match(pattern, text):
+            names.append(_arff_text(found[1]))
+            kind = found[2].lower()
+            _require(kind != "relational", "{name}, line {line}: relational "
+                     "attributes are not supported", name=name, line=line)
+            if kind.startswith("{") or kind == "string":
+                declared[_tidy(names[-1])] = _Categories()
+    _require(names, "{name} has no @attribute line", name=name)
+    rows = chain([(line, names)], _arff_rows(name, lines))
+    file = _File(replace(reading, header=True, decimal="."), is_bare=True)
+    return _Source(name, file, _in_blocks(rows), declared)
+
+
+def _arff_rows(name: str, lines: Iterable[tuple[int, str]]) -> Iterator[_Line]:
+    """Yield the rows after @data."""
+    for line, text in lines:
+        _require(not text.lstrip().startswith("{"), "{name}, line {line}: sparse "
+                 "ARFF is not supported; save it in full", name=name, line=line)
+        words = re.findall(rf"%.*|{_ARFF_WORD}|['\"]", text)
+        _require("'" not in words and '"' not in words, "{name}, line {line}: a "
+                 "quote is opened and never closed", name=name, line=line)
+        if row := [_arff_text(word) for word in words if word[0] != "%"]:
+            yield line, row
+
+
+def _arff_text(word: str) -> str:
+    """Take off the quotes and the escapes."""
+    if word[0] not in "'\"":
+        return word
+    return re.sub(r"\\(.)", lambda m: _ARFF_ESCAPES.get(m[1], m[1]), word[1:-1])
+
+
+def _in_blocks(rows: Iterable[_Line]) -> Iterator[list[_Line]]:
+    """Group rows into blocks of about a chunk's worth of text."""
+    block, size = [], 0
+    for item in rows:
+        block.append(item)
+        size += len(",".join(item[1]))
+        if size > _CHUNK:
+            yield block
+            block, size = [], 0
+    yield block
+
+
+# --- Workbooks (ECMA-376, part 1, section 18) ---
+
+_DATE_FORMATS = {*range(14, 23), *range(27, 37), 45, 47, *range(50, 59),
+                 *range(71, 79), 80, 81}
+_SHEET_COLUMNS = 16_384
+_MOST_XML = 2**23  # bytes in a row, or in a part such as the styles
+_CELL_SIZE = 32  # what even an empty cell counts towards the limit
+
+
+class _Workbook:
+    """The cells of an .xlsx file, as the text that they would have in CSV."""
+
+    def __init__(self, name: str, stream: IO[bytes], reading: _Reading,
+                 limit: float) -> None:
+        from zipfile import ZipFile
+        self.name = name
+        self.reading = replace(reading, decimal=reading.decimal or ".")
+        self.limit = limit
+        if not stream.seekable():
+            stream = io.BytesIO(stream.read(MAX_TEXT))
+        with _unpacking(name):
+            self.archive = ZipFile(stream)
+            sizes = [part.file_size for part in self.archive.infolist()]
+            _check_size(name, sum(sizes), limit)
+            self._read_parts()
+
+    def _read_parts(self) -> None:
+        """Find the sheets, the shared strings and the styles of dates."""
+        books = [path for kind, path in self._links("").values()
+                 if kind == "officeDocument" and "word/" not in path]
+        _require(books, "{name} is a zip file, but not an .xlsx workbook; unpack "
+                 "it, or save the table as .csv or .xlsx", name=self.name)
+        book, links = self._xml(books[0]), self._links(books[0])
+        self.sheets = {}
+        for sheet in book.iterfind("{*}sheets/{*}sheet"):
+            link = next(v for k, v in sheet.items() if k.endswith("}id"))
+            is_shown = sheet.get("state", "visible") == "visible"
+            self.sheets[sheet.get("name", "")] = links[link][1], is_shown
+        is_1904 = any(part.get("date1904") in ("1", "true") for part in book)
+        self.epoch = datetime(1904, 1, 1) if is_1904 else datetime(1899, 12, 30)
+        paths = dict(links.values())
+        self.strings, self.date_styles = [], set()
+        if "sharedStrings" in paths:
+            items = self._children(paths["sharedStrings"], ".")
+            self.strings = list(map(_sheet_text, items))
+        if "styles" in paths:
+            self.date_styles = _date_styles(self._xml(paths["styles"]))
+
+    def _links(self, path: str) -> dict[str, tuple[str, str]]:
+        """Return the sort and the path of each part that a part refers to."""
+        import posixpath
+        folder, name = posixpath.split(path)
+        path = posixpath.join(folder, "_rels", f"{name}.rels")
+        links = {}
+        for link in self._xml(path) if path in self.archive.namelist() else ():
+            target = posixpath.normpath(posixpath.join(folder, link.get("Target")))
+            links[link.get("Id")] = (
+                posixpath.basename(link.get("Type")), target.lstrip("/"))
+        return links
+
+    def _xml(self, path: str) -> Any:
+        """Parse a small part."""
+        from xml.etree.ElementTree import fromstring
+        _check_size(self.name, self.archive.getinfo(path).file_size, _MOST_XML)
+        return fromstring(self.archive.read(path))
+
+    def _children(self, path: str, parent_path: str) -> Iterator[Any]:
+        """Yield the children of one element of a large part, and forget them.
+
+        Taking them from a growing tree is twice as fast as `iterparse`.
+        """
+        from xml.etree.ElementTree import TreeBuilder, XMLParser
+        builder = TreeBuilder()
+        top, parser = builder.start("top", {}), XMLParser(target=builder)
+        parent, n_held = None, 0
+        with self.archive.open(path) as part:
+            while data := part.read(2**13):  # more would keep the collector busy
+                parser.feed(data)
+                n_held += len(data)
+                if parent is None and len(top):
+                    parent = top[0].find(parent_path)
+                if parent is not None and len(parent) > 1:
+                    yield from parent[:-1]  # the last may be unfinished
+                    del parent[:-1]
+                    n_held = 0
+                _check_size(self.name, n_held, _MOST_XML)
+        parser.close()
+        yield from () if parent is None else parent
+
+    def source(self) -> _Source:
+        """Choose the sheet."""
+        wanted, names = self.reading.sheet, list(self.sheets)
+        if wanted is None:
+            widths = {name: [len(_filled(row)) for _, row
+                             in islice(self._rows(name), 2 * _TAIL)]
+                      for name, (_, is_shown) in self.sheets.items() if is_shown}
+            filled = [name for name in widths if widths[name]]
+            # A sheet with no two rows of two cells is only a cover.
+            filled.sort(key=lambda name: sum(n > 1 for n in widths[name]) < 2)
+            _require(filled, "{name} has no rows", name=self.name)
+        else:
+            sheets = Table(dict.fromkeys(names, ()), ())
+            try:
+                filled = [sheets.find(wanted)]
+            except Error:
+                raise Error(f"{self.name} has no sheet {wanted!r}; it has "
+                            f"{_listed(names, 12)}") from None
+        note = ""
+        if len(filled) > 1:
+            note = _message(
+                "read the sheet {first} of {name}; {sheet} names another, such "
+                "as {others}", first=_show(filled[0]), name=self.name,
+                others=_listed(filled[1:], 5))
+        blocks = self._padded(_in_blocks(self._unmerged(filled[0])))
+        head = list(islice(blocks, 2))
+        file = _File(self.reading, is_short=len(head) < 2)
+        return _Source(self.name, file, chain(head, blocks), note=note)
+
+    def _unmerged(self, sheet: str) -> Iterator[_Line]:
+        """Yield a sheet's rows, repeating a cell that is merged downwards."""
+        starts = defaultdict(list)
+        path, _ = self.sheets[sheet]
+        with _unpacking(self.name), self.archive.open(path) as part:
+            data = b""  # they are listed last, so they take a pass of their own
+            while more := part.read(2**20):
+                data = data[-100:] + more
+                pattern = rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"'
+                for letters, first, last in re.findall(pattern, data):
+                    place = _column_number(letters.decode())
+                    starts[int(first)].append((place, int(last)))
+        merged: dict[int, tuple[str, int]] = {}  # by place: text, last line
+        for line, row in self._rows(sheet):
+            for place, last in starts.get(line, ()):
+                merged[place] = "".join(row[place:place + 1]), last
+            for place, (text, last) in merged.items():
+                if line <= last:
+                    row += [""] * (place + 1 - len(row))
+                    row[place] = text
+            yield line, row
+
+    def _padded(self, blocks: Iterable[list[_Line]]) -> Iterator[list[_Line]]:
+        """Fill out the rows, since a sheet leaves out their empty ends."""
+        width = size = 0
+        for block in blocks:
+            width = max([width, *(len(row) for _, row in block)])
+            size += _CELL_SIZE * width * len(block)
+            size += sum(map(len, chain.from_iterable(row for _, row in block)))
+            _check_size(self.name, size, self.limit)
+            for _, row in block:
+                row += [""] * (width - len(row))
+            yield block
+
+    def _rows(self, sheet: str) -> Iterator[_Line]:
+        """Yield a sheet's rows that are not empty."""
+        line = 0
+        with _unpacking(self.name):
+            for row in self._children(self.sheets[sheet][0], "{*}sheetData"):
+                line = max(line + 1, int(row.get("r", 0)) % 2**32)
+                cells = [self._text(cell) if len(cell) else "" for cell in row]
+                if cells and _column_of(row[-1]) != len(cells) - 1:  # any gaps
+                    cells = _spread_out(cells, map(_column_of, row))
+                while cells and not cells[-1]:
+                    cells.pop()
+                if cells:
+                    yield line, cells
+
+    def _text(self, cell: Any) -> str:
+        """Return what a cell holds. Of a formula, that is its last result."""
+        kind = cell.get("t", "n")
+        if kind == "inlineStr":
+            item = cell[0] if cell[0].tag[-3:] == "}is" else cell.find("{*}is")
+            if item is not None:
+                return _sheet_text(item)
+        value = cell[0]
+        if value.tag[-1] == "f":
+            value = cell.find("{*}v")
+            _require(value is not None and (value.text or kind == "str"),
+                     "{name}: the formula in {cell} has no saved result; open "
+                     "the workbook in a spreadsheet and save it",
+                     name=self.name, cell=cell.get("r"))
+        text: str = value.text or ""
+        if not text:
+            return ""
+        if kind == "s":
+            return self.strings[int(text)]
+        if kind == "b":
+            return "TRUE" if text.lower() in ("1", "true") else "FALSE"
+        if kind != "n":
+            return _unescaped(text)
+        if self.date_styles and cell.get("s", "0") in self.date_styles:
+            return self._date(float(text))
+        if len(text) > 15 and "." in text:
+            text = repr(float(text))  # 1.1, not 1.1000000000000001
+        return text if self.reading.decimal == "." else text.replace(".", ",")
+
+    def _date(self, days: float) -> str:
+        """Return a number of days since the epoch as ISO text."""
+        if self.epoch.year < 1900 and 1 <= days < 60:
+            days += 1  # that calendar has a 29 February 1900
+        try:
+            moment = self.epoch + timedelta(milliseconds=round(days * 864e5))
+        except OverflowError:
+            return "#VALUE!"
+        if 0 <= days < 1:
+            return str(moment.time())
+        return str(moment).removesuffix(" 00:00:00")
+
+
+def _column_of(cell: Any) -> int:
+    """Return the place that a cell claims, or -1 if it just follows on."""
+    letters = cell.get("r", "").rstrip("0123456789")
+    return _column_number(letters) if letters else -1
+
+
+def _spread_out(texts: list[str], places: Iterable[int]) -> list[str]:
+    """Put a row's texts in their places."""
+    row: list[str] = []
+    for text, place in zip(texts, places):
+        row += [""] * (place - len(row))
+        row.append(text)
+    return row
+
+
+@cache
+def _column_number(letters: str) -> int:
+    """Return 0 for A, and 26 for AA."""
+    number = 0
+    for letter in letters:
+        number = 26 * number + ord(letter) - ord("A") + 1
+    if not 0 < number <= _SHEET_COLUMNS:
+        raise ValueError(f"there is no column {letters}")
+    return number - 1
+
+
+def _sheet_text(item: Any) -> str:
+    """Join the runs of a string, without their phonetic guides."""
+    if len(item) == 1 and item[0].tag[-2:] == "}t":
+        return _unescaped(item[0].text or "")
+    parts = [*item.iterfind("{*}t"), *item.iterfind("{*}r/{*}t")]
+    return _unescaped("".join(part.text or "" for part in parts))
+
+
+def _unescaped(text: str) -> str:
+    """Turn _x000D_ into the character that it stands for, unless that is NUL."""
+    if "_x" not in text:
+        return text
+    text = re.sub("_x(?!0000)([0-9A-Fa-f]{4})_", lambda m: chr(int(m[1], 16)), text)
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _date_styles(styles: Any) -> set[str]:
+    """Return the numbers of the cell styles that show a date or a time."""
+    formats = set(_DATE_FORMATS)
+    for own in styles.iterfind("{*}numFmts/{*}numFmt"):
+        number, code = int(own.get("numFmtId")), own.get("formatCode").lower()
+        is_duration = re.search(r"\[(h+|m+|s+)\]", code)
+        code = re.sub(r'"[^"]*"|[\\_*].|\[[^\]]*\]', "", code)
+        formats.discard(number)
+        if re.search("[ymdhs]", code) and not is_duration:
+            formats.add(number)
+    cell_styles = enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
+    return {str(n) for n, style in cell_styles
+            if int(style.get("numFmtId", 0)) in formats}
+
+
+_TAIL = 10  # rows at the end, among which totals and remarks are sought
+
+
+def _filled(row: list[str]) -> list[int]:
+    """List the places of a row's cells that are not empty."""
+    return [place for place, cell in enumerate(row) if cell]
+
+
+# === Finding the table ===
+#
+# Tells the data from titles, headers and totals, whatever the source, and
+# takes Python's objects too. Offers _as_table, _read and _opened.
+
+# --- Headers and titles ---
+
+_HEAD = 100  # rows that are enough to find the header in
+
+
+class _Reader:
+    """Finds the table in a source, and hands out its rows in blocks.
+
+    Given the names that a tree expects, the header is the first row that has them.
+    """
+
+    def __init__(self, source: _Source, expected: _Expected | None) -> None:
+        self.name = source.name
+        self.file = source.file
+        self.expected = expected
+        self.declared = source.declared
+        self.notes: _Notes = {"source": source.note} if source.note else {}
+        blocks = self._without_empty_rows(source.blocks)
+        head: list[_Line] = []
+        for block in blocks:
+            head += block
+            if len(head) >= _HEAD or len(head) > 20 * len(block):
+                break
+        _require(head, "{name} has no rows", name=self.name)
+        self.has_header = self._find_header(head)
+        self.typed_names = self._take_names(head)  # "" for one with none
+        self.names = self._name_all()
+        self.blocks = self._data_rows(chain([head], blocks))
+
+    def _skip(self, what: str, line: int) -> None:
+        """Note the first row of its kind that is skipped."""
+        note = f"skipped {what} at {self.name}, line {line}"
+        self.notes.setdefault(what, note)
+
+    def _without_empty_rows(self, blocks: Iterable[list[_Line]]
+                            ) -> Iterator[list[_Line]]:
+        """Drop empty rows. Among rows to predict they get a note."""
+        gap, has_begun = 0, False
+        for block in blocks:
+            kept = []
+            for item in block:
+                line, row = item
+                if not any(row):
+                    gap = gap or line
+                    continue
+                if gap and has_begun and self.expected:
+                    self._skip("an empty row", gap)
+                gap, has_begun = 0, True
+                kept.append(item)
+            yield kept
+
+    def _find_header(self, head: list[_Line]) -> bool:
+        """Take the titles off the head. Is what then comes first a header?"""
+        header, expected = self.file.reading.header, self.expected
+        if self.file.is_bare:
+            return True
+        if header is not False and self._has_row_names(head):
+            head[0][1].insert(0, "")
+            return True
+        n_titles = _row_naming(expected, head) if expected else None
+        if n_titles is None:
+            n_titles = _count_titles(head[:_HEAD], header)
+        else:
+            header = True
+        if n_titles:
+            lines = _plural(n_titles, "line")
+            self._skip(f"{lines} above the table", head[0][0])
+            del head[:n_titles]
+        if header is not None:
+            return header
+        if expected and expected.is_unnamed and len(head) < 6:
+            return False  # too few to judge by, and the tree's file had none
+        likeness = _likeness(head[0][1], [row for _, row in head[1:]])
+        where = f"{self.name}, line {head[0][0]}"
+        if likeness == 1:
+            self.notes["header"] = _message(
+                "{where} looks like data, so the columns are column1, "
+                "column2, ... ({header:True} makes it the names)", where=where)
+        elif likeness >= 0.5:
+            self.notes["header"] = _message(
+                "took {where} as the column names, though much of it looks "
+                "like data ({header:False} makes it data)", where=where)
+        return likeness < 1
+
+    def _has_row_names(self, head: list[_Line]) -> bool:
+        """Is the header one cell short, over a name for each row, as in R?"""
+        header, *rows = [row for _, row in head]
+        if len(header) < 2 or not all(header) or len(rows) < 2:
+            return False
+        if {len(row) for row in rows} != {len(header) + 1}:
+            return False
+        names = [row[0] for row in rows]
+        if len(set(names)) < len(names) or not any(row[-1] for row in rows):
+            return False
+        return (self.file.quotes_names or self.file.delimiter in " \t"
+                or names == [str(n + 1) for n in range(len(names))])
+
+    def _take_names(self, head: list[_Line]) -> list[str]:
+        """Return the names. Take them and any further headers off the head."""
+        if self.has_header:
+            _, header = head.pop(0)
+            rows = [row for _, row in head]
+            names = list(map(_tidy, header[:_filled(header)[-1] + 1]))
+            if self.file.is_bare:
+                return names
+            for _ in range(_count_subheaders(rows, self.expected is not None)):
+                self._skip("units or a second header", head.pop(0)[0])
+            return names
+        if self.expected:
+            names = _names_by_position(self.expected, head, self.name)
+            self.notes["header"] = (
+                f"{self.name} has no header, so its columns are taken to be "
+                f"{_listed(list(filter(None, names)), 12)}")
+            return names
+        last = max(_filled(row)[-1] for _, row in head[:_HEAD])
+        return [""] * min(len(head[0][1]), last + 1)
+
+    def _name_all(self) -> list[str]:
+        """Give a name to each column that has none, or has another's."""
+        spare = _numbered(len(self.typed_names))
+        if self.has_header:
+            spare[0] = "unnamed"
+        taken = set(self.typed_names)
+        names: dict[str, str] = {}
+        times: Counter[str] = Counter()
+        for own, other in zip(self.typed_names, spare):
+            name = own or _unused(other, taken)
+            times[name] += 1
+            if name in names:
+                name = _unused(f"{own}_{times[own]}", taken)
+                self.notes.setdefault("names", (
+                    f"{self.name} has the column {_show(own)} more than once, "
+                    f"so the next is {_show(name)}"))
+            taken.add(name)
+            names[name] = own
+        _check_names(list(names), self.name)
+        return list(names)
+
+    def _data_rows(self, blocks: Iterable[list[_Line]]
+                   ) -> Iterator[list[_Line]]:
+        """Drop comments, repeated headers and a footer; check the rest."""
+        width = len(self.names)
+        last_name = self.typed_names[-1] if self.has_header else None
+        footer: list[_Line] = []  # unless a full row follows
+        for block in blocks:
+            kept = []
+            for item in block:
+                line, row = item
+                if len(row) != width and not self._fits(item, footer):
+                    continue
+                if footer:
+                    raise self._wrong_width(footer[0])
+                if row[-1].strip() == last_name and _is_header_again(
+                        row, self.typed_names):
+                    self._skip("a repeated header", line)
+                else:
+                    kept.append(item)
+            if kept:
+                yield kept
+        if footer:
+            self._skip("a footer", footer[0][0])
+
+    def _fits(self, item: _Line, footer: list[_Line]) -> bool:
+        """Trim a row that is too long, or set aside one that is too short."""
+        line, row = item
+        width = len(self.names)
+        if len(row) > width:
+            if "".join(row[width:]).strip():
+                raise self._wrong_width(item)
+            del row[width:]
+            return True
+        if self.file.is_bare:
+            raise self._wrong_width(item)
+        if row[0].startswith("#") or not "".join(row).strip():
+            self._skip("a comment", line)
+        elif len(footer) < _TAIL and (len(row) == 1 or _statistic(row[0])):
+            footer.append(item)
+        else:
+            raise self._wrong_width([*footer, item][0])
+        return False
+
+    def _wrong_width(self, item: _Line) -> Error:
+        """Return the error for a row whose cells may have shifted."""
+        line, row = item
+        way_out = "Mark a missing value with ?"
+        if len(row) > len(self.names):
+            way_out = ("Name every column, and put quotes around a cell that "
+                       f"holds {self.file.delimiter!r}")
+        return Error(
+            f"{self.name}, line {line}: {_plural(len(row), 'cell')}, but the "
+            f"table has {_plural(len(self.names), 'column')}. {way_out}")
+
+    def table(self, blocks: Iterable[list[_Line]]) -> Table:
+        """Make a table of some of the blocks."""
+        pieces: dict[str, list[str]] = {name: [] for name in self.names}
+        all_lines = array("Q")
+        for block in blocks:
+            lines, rows = zip(*block)
+            all_lines.extend(lines)
+            for name, cells in zip(pieces, zip(*rows)):
+                pieces[name].append("\0".join(cells))
+        columns: dict[str, Sequence[Cell]] = {
+            name: "\0".join(pieces.pop(name)) for name in self.names}
+        return Table(columns, all_lines, named=any(self.typed_names),
+                     source=self.name, declared=dict(self.declared),
+                     file=self.file, dates=self.file.reading.dates)
+
+    def without_totals(self, table: Table) -> Table:
+        """Drop the rows that sum up the others, and remarks after them."""
+        if self.file.is_bare:
+            return table
+        dropped = _summary_rows(table)
+        if dropped or not self.expected and len(self.names) > 2:
+            dropped |= _closing_remarks(table)
+        if not dropped:
+            return table
+        self._skip("totals or a footer", table.lines[min(dropped)])
+        return table.take([i for i in range(len(table)) if i not in dropped])
+
+    def whole_table(self) -> Table:
+        """Read all the rows. Drop columns with neither a name nor a cell."""
+        table = self.table(self.blocks)
+        _require(len(table), "{name} has no rows below its header",
+                 name=self.name)
+        table = self.without_totals(table)
+        for name, typed in zip(self.names, self.typed_names):
+            if not typed and not str(table.columns[name]).strip("\0 "):
+                del table.columns[name]
+        if not table.named:
+            names = _numbered(len(table.columns))
+            table = replace(table.renamed(names), named=False)
+        return replace(table, notes=list(self.notes.values()))
+
+
+@contextmanager
+def _opened(path: _Path, reading: _Reading, expected: _Expected | None,
+            limit: float) -> Iterator[_Reader]:
+    """Open a file of at most `limit` characters, and find its table."""
+    is_piped = path == "-"
+    name = "standard input" if is_piped else _show(os.fspath(path))
+    try:
+        stream = open(0 if is_piped else path, "rb", closefd=not is_piped)
+    except OSError as error:
+        raise Error(f"cannot read {name}: {error.strerror}") from error
+    with stream:
+        size = os.fstat(stream.fileno()).st_size
+        _check_size(name, size, limit)
+        source = _source(name, stream, reading, expected, limit)
+
+        def blocks() -> Iterator[list[_Line]]:
+            for block in source.blocks:
+                if size and not stream.closed and stream.seekable():
+                    _report(f"reading {name}", stream.tell() / size)
+                yield block
+
+        yield _Reader(source._replace(blocks=blocks()), expected)
+
+
+def _read(path: _Path, reading: _Reading, expected: _Expected | None = None) -> Table:
+    """Read a whole file: to learn from, or for a tree that expects some names."""
+    with _opened(path, reading, expected, MAX_TEXT) as reader:
+        return reader.whole_table()
+
+
+def _row_naming(expected: _Expected, head: list[_Line]) -> int | None:
+    """Return the place of the first row that names each column tested."""
+    needed = set(map(_loose, expected.tested))
+    known = set(map(_loose, expected.columns))
+    for place, (_, row) in enumerate(head[:50]):
+        cells = set(map(_loose, row))
+        if needed <= cells and known & cells:
+            return place
+    return None
+
+
+def _names_by_position(expected: _Expected, head: list[_Line],
+                       source: str) -> list[str]:
+    """Name the columns of a file with no header. Its edges may be empty."""
+    width = len(head[0][1])
+    filled = [_filled(row) for _, row in head]
+    start = min(places[0] for places in filled)
+    stop = max(places[-1] for places in filled) + 1
+    for first, last in (0, width), (start, width), (0, stop), (start, stop):
+        with suppress(Error):
+            return [""] * first + expected.layout(last - first, source)
+    return expected.layout(width, source)
+
+
+def _is_header_again(row: list[str], header: list[str]) -> bool:
+    """Compare, though each of several joined files may start with a mark."""
+    first = row[0].strip('\ufeff"')
+    return list(map(_tidy, [first, *row[1:]])) == list(map(_tidy, header))
+
+
+def _count_titles(head: list[_Line], header: bool | None) -> int:
+    """Count the rows above the table: comments, sparse ones, ones set apart."""
+    filled = [_filled(row) for _, row in head]
+    ends = Counter(places[-1] for places in filled if len(places) > 1)
+    last = max(ends, key=ends.__getitem__, default=0)
+    used = sorted({p for places in filled for p in places if p <= last})
+    is_full = [set(places).issuperset(used[1:]) for places in filled]
+    most_in_a_title = 1 if header is False else len(used) / 2
+    for place, (line, row) in enumerate(head[:-1]):
+        is_sparse = len(filled[place]) <= most_in_a_title
+        is_apart = head[place + 1][0] > line + 1 and is_full[place + 1]
+        is_comment = row[0].startswith("#")
+        if is_full[place] or not (is_sparse or is_apart or is_comment):
+            return place
+    return len(head) - 1 if is_full[-1] else 0
+
+
+class _Fit(Enum):
+    """How a cell compares with those below it."""
+
+    NUMBER = "a number over numbers"
+    RECURS = "a text that recurs"
+    WORD = "a word over numbers"
+    NEW = "a new text, over texts that recur"
+    OWN = "a text of its own, as the others are"
+
+
+def _fits(row: list[str], below: list[list[str]]) -> list[tuple[str, _Fit]]:
+    """Compare a row's first cells, other than gaps, with their columns."""
+    fits = []
+    for place, cell in enumerate(row[:50]):
+        if _is_gap(cell):
+            continue
+        column = [other[place] for other in below if place < len(other)]
+        sample = [text for text in column[:30] if not _is_gap(text)]
+        if 2 * sum(map(_is_number, sample)) > len(sample):
+            fits.append((cell, _Fit.NUMBER if _is_number(cell) else _Fit.WORD))
+            continue
+        texts = {text.strip().casefold() for text in set(column)}
+        if cell.strip().casefold() in texts:
+            fits.append((cell, _Fit.RECURS))
+        elif 2 * len(texts) > len(column) > 0:
+            fits.append((cell, _Fit.OWN))
+        else:
+            fits.append((cell, _Fit.NEW))
+    return fits
+
+
+def _likeness(first: list[str], below: list[list[str]]) -> float:
+    """Return the share of the first row's cells that look like data.
+
+    A column of names or ids cannot, so it is excused if there are numbers.
+    """
+    numbered = first[1:] if first[0] == "" else first
+    if len(first) > 2 and numbered == list(map(str, range(len(numbered)))):
+        return 0  # the names that pandas gives to unnamed columns
+    repeats = [row for row in below if row[-1].strip() == first[-1].strip()
+               and _is_header_again(row, first)]
+    if len(repeats) <= len(below) / 5:  # as where files were joined
+        below = [row for row in below if row not in repeats[:_TAIL]]
+    fits = Counter(fit for _, fit in _fits(first, below))
+    if fits[_Fit.NUMBER]:
+        del fits[_Fit.OWN]
+    alike = fits[_Fit.NUMBER] + fits[_Fit.RECURS]
+    return alike / max(1, sum(fits.values()))
+
+
+_TYPE_WORDS = {  # in the second and third rows of Orange's files
+    "discrete", "continuous", "string", "time", "class", "meta", "ignore",
+    "weight", "d", "c", "s", "t",
+}
+_ENOUGH_ROWS = 10  # below a row, for its new texts to count against it
+
+
+def _count_subheaders(rows: list[list[str]], to_predict: bool) -> int:
+    """Count the rows under the header, two at most, that are not data."""
+    if len(rows) > 2 and _are_types(rows[0], rows[2:]):
+        return 2 if _are_types(rows[1], rows[2:]) else 1
+    for n in range(2):
+        if n + 1 >= len(rows):
+            return n
+        if not _is_subheader(rows[n], rows[n + 1:], to_predict):
+            return n
+    return 2
+
+
+def _are_types(row: list[str], below: list[list[str]]) -> bool:
+    """Does a row give the types or roles of its columns, as Orange's do?"""
+    words = set(map(str.strip, row)) - {""}
+    if not words <= _TYPE_WORDS:
+        return False
+    if max(map(len, words), default=0) <= 1 and len(below) < _ENOUGH_ROWS:
+        return False
+    return all(fit is not _Fit.RECURS for _, fit in _fits(row, below))
+
+
+def _is_subheader(row: list[str], below: list[list[str]],
+                  to_predict: bool) -> bool:
+    """Is it a rule, units or a second header, with nothing like data in it?
+
+    A row to predict may well be full of new values, so it takes more.
+    """
+    cells = [cell.strip() for cell in row if cell.strip()]
+    if all(len(cell) > 2 and not cell.strip("-=: ") for cell in cells):
+        return True  # as Markdown and database consoles draw
+    if any(_is_number(cell) or cell in ("?", "NA") for cell in cells):
+        return False
+    compared = _fits(row, below)
+    if not compared or any(fit is _Fit.RECURS for _, fit in compared):
+        return False
+    starts = {cell[:1] for other in below[:_HEAD] for cell in other}
+    brackets = {"(", "["} - starts  # unless the data has them, as in [20-30)
+    fits = Counter(fit for cell, fit in compared if cell[0] not in brackets)
+    if not fits:
+        return True  # all in brackets
+    n_texts = fits[_Fit.NEW] + fits[_Fit.OWN]
+    if not n_texts:
+        return not to_predict or len(row) > 2 and len(below) >= _ENOUGH_ROWS
+    if to_predict:
+        is_one_word = len(cells) > 2 and len(set(cells)) == 1
+        return is_one_word and len(below) >= _ENOUGH_ROWS
+    if not fits[_Fit.NEW]:
+        return False  # it may be a name, whose numbers are unknown
+    if len(below) < _ENOUGH_ROWS:
+        return fits[_Fit.WORD] >= 2
+    return fits[_Fit.WORD] + fits[_Fit.NEW] >= 2
+
+
+# --- Totals ---
+
+_Statistic = Callable[[Sequence[float]], float]
+_STATISTICS: dict[str, _Statistic] = {
+    r"(.* )?(sub|grand)?(totals?|totale|totaal)( .*)?|sum|summe|gesamt"
+    "|合计|总计|合計|итого": math.fsum,
+    "average|avg|mean|mittelwert|moyenne|平均": fmean,
+    "median": median,
+    "min|minimum": min,
+    "max|maximum": max,
+    "count": len,
+}
+
+
+def _statistic(label: str) -> _Statistic | None:
+    """Return what a label such as "Total:" says that its row holds."""
+    for pattern, statistic in _STATISTICS.items():
+        if re.fullmatch(pattern, label.strip(" :.").casefold()[:100]):
+            return statistic
+    return None
+
+
+def _tail(table: Table) -> list[tuple[str, ...]]:
+    """Return the last rows of a file's table."""
+    ends = [str(column).rsplit("\0", _TAIL)[-_TAIL:]
+            for column in table.columns.values()]
+    return list(zip(*ends))
+
+
+def _summary_rows(table: Table) -> set[int]:
+    """Find the rows whose figures sum or average those above them."""
+    tail = _tail(table)
+    for row in reversed(tail):
+        words = [place for place, cell in enumerate(row) if _is_word(cell)]
+        if len(words) == 1 and _statistic(row[words[0]]):
+            return _labelled_summaries(table, table.names[words[0]])
+        if len(_filled(list(row))) > 1:  # or it may be a closing remark
+            break
+    return {len(table) - 1} if _ends_in_sums(table, tail) else set()
+
+
+def _is_word(cell: str) -> bool:
+    """Is it text, rather than a number or a gap?"""
+    return not _is_gap(cell) and not _is_number(cell)
+
+
+def _labelled_summaries(table: Table, name: str) -> set[int]:
+    """Check each row that has a label like Total against the rows above.
+
+    Total is also a brand, Average a grade and Max a name. So a label counts
+    only if every row that has it agrees, and only subtotals stand among data.
+    """
+    labels = table.cells(name)
+    claims = {label: _statistic(label) for label in set(labels)}
+    columns = [table.cells(n) for n in table.names[:100] if n != name]
+    data: list[int] = []
+    refuted: set[str] = set()
+    agreed, group_start = [], 0
+    for row, label in enumerate(labels):
+        statistic = claims[label]
+        if statistic and label not in refuted and len(refuted) < _TAIL:
+            if any(_sums_up(columns, row, above, statistic)
+                   for above in (data[group_start:], data)):
+                agreed.append(row)
+                group_start = len(data)
+                continue
+            refuted.add(label)
+        if any(cells[row] for cells in columns):
+            data.append(row)
+    agreed = [row for row in agreed if labels[row] not in refuted]
+    sums = [row for row in agreed if claims[labels[row]] is math.fsum]
+    closing = [row for row in agreed if row > max(data, default=0)]
+    if not any(claims[labels[row]] in (math.fsum, fmean) for row in closing):
+        return set()
+    return {*sums, *closing}
+
+
+def _ends_in_sums(table: Table, tail: list[tuple[str, ...]]) -> bool:
+    """Is the last row a total, though no label that we know says so?"""
+    *others, last = tail
+    figures = [place for place, cell in enumerate(last) if _is_number(cell)]
+    words = [place for place, cell in enumerate(last) if _is_word(cell)]
+    if len(others) < _TAIL // 2 or len(figures) < 2 or len(words) > 1:
+        return False
+    for place in figures:  # a cheap test, which most files fail
+        sizes = _figures([row[place] for row in (*others, last)], ".")
+        if len(sizes) < 2 or abs(sizes[-1]) <= max(map(abs, sizes[:-1])):
+            return False
+    for place, name in enumerate(table.columns):
+        *above, cell = table.cells(name)
+        if place in words and (cell in above or 2 * len(set(above)) > len(above)):
+            return False  # it is one of the column's values, or names
+        if place in figures and not _agrees(cell, above, math.fsum):
+            return False
+    return True
+
+
+def _figures(cells: Sequence[str], mark: str) -> list[float]:
+    """Return the numbers among some cells."""
+    numbers = _floats(cells, mark)
+    if numbers is not None:
+        return [number for number in numbers if number is not None]
+    numerals = map(_numeral, map(_tidy, cells))
+    return [numeral.value(mark) for numeral in numerals if numeral.readings]
+
+
+def _sums_up(columns: list[Sequence[str]], row: int, above: Sequence[int],
+             statistic: _Statistic) -> bool:
+    """Are half or more of a row's figures that statistic of the rows above?
+
+    A row of totals may also give rates and counts, but it has no other words.
+    """
+    if len(above) < 2 or any(_is_word(cells[row]) for cells in columns):
+        return False
+    pick = _picker(above)
+    figures = [cells for cells in columns if _is_number(cells[row])]
+    checked = [cells for cells in figures if _figures(pick(cells)[:_HEAD], ".")]
+    if not checked:  # it can only be counting words
+        return bool(figures) and statistic is math.fsum
+    own = [_agrees(cells[row], pick(cells), statistic) for cells in checked]
+    agreed = [is_own or _agrees(cells[row], pick(cells), fmean)
+              for is_own, cells in zip(own, checked)]
+    needed = len(checked) + (statistic is not math.fsum)  # a sum is no fluke
+    return any(own) and 2 * sum(agreed) >= needed
+
+
+def _agrees(cell: str, cells: Sequence[str], statistic: _Statistic) -> bool:
+    """Is a figure that statistic of some cells, but for rounding?"""
+    for mark, figure in _numeral(_tidy(cell)).readings.items():
+        numbers = _figures(cells, mark)
+        decimals = len(re.sub(r"\D", "", cell.partition(mark)[2]))
+        with suppress(OverflowError):
+            if numbers and math.isclose(figure, statistic(numbers), rel_tol=1e-4,
+                                        abs_tol=0.501 * 10**-decimals):
+                return True
+    return False
+
+
+def _closing_remarks(table: Table) -> set[int]:
+    """Find the last rows that hold one text each, as "Source: ..." does."""
+    remarks: set[int] = set()
+    for row in reversed(_tail(table)[1:]):
+        filled = [pair for pair in zip(table.columns, row) if pair[1].strip()]
+        if len(filled) != 1:
+            break
+        name, text = filled[0]
+        if _is_number(text) or table.cells(name).count(text) > 1:
+            break
+        remarks.add(len(table) - 1 - len(remarks))
+    return remarks
 
 
 # --- Tables from Python objects ---
@@ -2799,6 +3407,11 @@ def _table_of_dicts(rows: list[Mapping[Any, Cell]]) -> Table:
     table = _table_of_columns(columns, keys)
     return replace(table, lines=range(1, len(rows) + 1))
 
+
+# === Guessing kinds ===
+#
+# A function for each kind returns a column and its note. Offers _Coded,
+# _Cells, _guess_feature, _guess_target and _why_useless.
 
 # --- Columns as codes ---
 
@@ -2934,10 +3547,10 @@ def _ranked(numbers: Sequence[Value]) -> tuple[list[Value], Sequence[int]]:
     return values, ranks
 
 
-# --- Guessing a column's kind ---
+# --- A column's kind ---
 
 MAX_CLASSES = 1_000
-_RARE = 0.03  # of the rows: so few words among numbers are slips
+
 _ENOUGH_NUMBERS = 5  # distinct, for a column with words to be numeric
 _FEW_VERSIONS = 50  # among more numbers, 3.1 and 3.10 are just sloppy
 _CASELESS = {"y", "n", "no", "t", "f", "m"}  # though so short
@@ -3372,16 +3985,6 @@ def _is_bare_number(text: str) -> bool:
     return _is_gap(text) or bool(re.fullmatch(pattern, _tidy(text)))
 
 
-def _first_alike(texts: Iterable[str], key: Callable[[str], Any]
-                 ) -> tuple[str, str] | None:
-    """Return the first two texts that have the same key."""
-    seen: dict[Any, str] = {}
-    for text in texts:
-        if seen.setdefault(key(text), text) != text:
-            return seen[key(text)], text
-    return None
-
-
 def _colliding(cells: Collection[str]) -> list[str]:
     """Return the cells like 07 beside 7, or 3.10 beside 3.1."""
     texts = set(map(_tidy, cells))
@@ -3409,201 +4012,114 @@ def _spelling_key(text: str) -> str:
     return folded
 
 
-def _marks_needed(cells: Sequence[str], is_plain: bool = False
-                  ) -> tuple[list[str], dict[str, list[str]]]:
-    """Return the numbers that fit both decimal marks, and those that need one.
+# --- Columns that cannot generalise ---
 
-    Plain numbers cannot need a comma, so of them a few will do.
-    """
-    doubtful = []
-    needing = defaultdict(list)
-    for cell in cells:
-        if "." not in cell and "," not in cell:
-            continue
-        numeral = _numeral(_tidy(cell))
-        if numeral.is_doubtful:
-            doubtful.append(cell)
-        elif len(numeral.readings) == 1:
-            mark, = numeral.readings
-            needing[mark].append(cell)
-            if is_plain and len(needing[mark]) > 1 + _RARE * len(doubtful):
-                break
-    return doubtful, needing
+_SELDOM = 1.5  # rows for each value
+_MOSTLY = 0.9
+_FEW_ROWS = 6  # with fewer, any column may differ in every row
+_LONG_COUNT = 30  # a count this long numbers the rows, whatever it is called
+_ID_NAME = (r"(id|\b(key|no|nr|num|number|index|rownames?)|#|编号|序号|学号)\W*$"
+            r"|^id\b|^unnamed|^$")
+_NO_ID_NAME = (r"(paid|acid|lipid|[lq]uid|solid|valid|humid|roid|covid|brid"
+               r"|\b(a|b|k|m|gr|rap|vo)id)\W*$")
+_COUNTER_NAME = r"(day|row|obs|case|instance|example|sample|record|column1|[nx])"
 
 
-def _marks_of_columns(table: Table, names: Iterable[str]) -> Counter[str]:
-    """Count the columns of numbers whose first rows need each decimal mark."""
-    marks: Counter[str] = Counter()
-    for name in islice(names, 100):
-        cells = str(table.columns[name][:1000]).split("\0")[:50]
-        if all(_is_gap(cell) or _is_number(cell) for cell in cells):
-            marks.update(list(_marks_needed(cells)[1]))
-    return marks
+def _may_be_useless(column: _Coded, counts: Sequence[int] | None) -> bool:
+    """In a table of counts, values recur as often as the counts say."""
+    if not counts or not column.values or _is_named_as_id(column.name):
+        return True
+    return sum(counts) < _SELDOM * len(counts)
 
 
-# --- The schema: a tree's columns in new data ---
+def _why_useless(column: _Coded, whole: Table) -> str:
+    """Return why a column is to be left out, or "" if it is not."""
+    if not column.values:
+        return "is empty"
+    is_first = column.name == next(iter(whole.columns))
+    if is_first and _numbers_the_rows(column, whole):
+        reason = "only numbers the rows"
+    elif _is_named_as_id(column.name) and _is_like_an_id(column):
+        reason = "is an id"
+    elif not column.midpoint and _is_scattered(column):
+        reason = "has a different value in most rows"
+    else:
+        return ""
+    return reason + " (name it in {columns} to keep it)"
 
 
-@dataclass
-class _Expected:
-    """The names that a tree looks for in new data."""
-
-    columns: list[str]  # all the table's, for rows that come without names
-    target: str
-    features: dict[str, str]  # the name of the kind of each
-    tested: dict[str, int]  # the columns that new rows must have, numbered from 0
-
-    @property
-    def is_unnamed(self) -> bool:
-        """Did the training table come without names?"""
-        return self.columns == _numbered(len(self.columns))
-
-    def layout(self, width: int, source: str) -> list[str]:
-        """Name the cells of rows that have no names, by how many they are."""
-        unlabelled = [name for name in self.columns if name != self.target]
-        for names in self.columns, unlabelled, list(self.features):
-            if len(names) == width:
-                return names
-        raise Error(f"{source} has {_plural(width, 'unnamed column')}, but the "
-                    f"tree expects {len(unlabelled)}: "
-                    f"{_listed(unlabelled, 12)}")
-
-    def find(self, table: Table, name: str) -> str:
-        """Return what a table calls one of the tree's columns."""
-        found: str | None = name
-        if not table.named:
-            layout = self.layout(len(table.columns), table.source)
-            found = dict(zip(layout, table.columns)).get(name)
-        elif name not in table.columns:
-            found = _match_name(name, table.columns.keys() - self.columns)
-        if found is not None:
-            return found
-        hint = ""
-        if self.is_unnamed and table.file:
-            hint = ". If it has no header, use {header:False}"
-        lack = table.lacks(name, self.columns)
-        raise Error(_message("{lack}" + hint, lack=lack))
+def _why_useless_in_x(column: _Coded, whole: Table) -> str:
+    """Do the same for an estimator, which keeps every column of numbers."""
+    if column.midpoint or not _is_scattered(column) or all(map(_is_real, column.values)):
+        return ""
+    return "has a different value in most rows (name it in {categorical} to keep it)"
 
 
-@dataclass
-class _Schema(_Expected):
-    """What a tree remembers of its table."""
-
-    tested: dict[str, int] = field(init=False)
-    kinds: dict[str, _Kind]  # of the target, and of the columns tested
-    weighed_by: dict[str, str]  # the columns named by `count` and `weight`
-
-    def __post_init__(self) -> None:
-        names = [name for name in self.kinds if name != self.target]
-        self.tested = dict(zip(names, count()))
-
-    @property
-    def is_for_amounts(self) -> bool:
-        """Is the target an amount, rather than a class?"""
-        return isinstance(self.kinds[self.target], _Numbers)
-
-    def weights_in(self, table: Table) -> dict[str, str]:
-        """Find the columns of counts and weights, if a table has them."""
-        found = {}
-        for option, name in self.weighed_by.items():
-            with suppress(Error):
-                found[option] = self.find(table, name)
-        return found
-
-    def values(self, table: Table, name: str, notes: _Notes
-               ) -> Sequence[Value]:
-        """Return what a table's cells mean, in one of the tree's columns."""
-        found, kind = self.find(table, name), self.kinds[name]
-        if not table.file or not table.is_text(found):
-            return [kind.read_given(cell, name) for cell in table.cells(found)]
-        texts, codes = _condensed(table.cells(found))
-        kind = _amended(table.file.reading, kind)
-        values, strays = kind.read_all(texts)
-
-        def where(text: str) -> str:
-            return table.where(codes.index(texts.index(text)))
-
-        if strays:
-            is_all_stray = values.count(None) == len(values)
-            note = _stray_note(_show(name), kind, strays, is_all_stray, where)
-            notes.setdefault((table.source, name), note)
-        if isinstance(kind, _Numbers) and table.file.contradicts(kind.decimal):
-            for text in _marks_needed(texts[:1000])[0][:1]:
-                notes.setdefault((table.source, name, "mark"), _message(
-                    "{name}: read {text!r} as {number}, as in training; set "
-                    "the decimal mark with {decimal}", name=_show(name),
-                    text=text, number=_show(values[texts.index(text)])))
-        return values if isinstance(codes, range) else _picker(codes)(values)
+def _is_like_an_id(column: _Coded) -> bool:
+    """Does it hold texts or whole numbers that seldom recur?"""
+    if isinstance(column.kind, _Numbers):
+        return _seldom_recurs(column) and not any(v % 1 for v in column.values)
+    return _seldom_recurs(column) and not column.midpoint
 
 
-def _stray_note(name: str, kind: _Kind, strays: list[str], is_all_stray: bool,
-                where: Callable[[str], str]) -> str:
-    """Say that unreadable cells were taken as missing, if they may be."""
-    strays = list(dict.fromkeys(strays))
-    for stray in strays:
-        if refusal := kind.refusal(stray):
-            raise Error(_message("{where}: in {name}, {refusal}",
-                                 where=where(stray), name=name, refusal=refusal))
-    listed = _listed([repr(stray[:40]) for stray in strays], 3)
-    if is_all_stray and len(strays) > 1 and not kind.had_words:
-        raise Error(f"{where(strays[0])}: {name} must hold {kind.holds} as in "
-                    f"training, but it has only {listed}")
-    return (f"{name}: took {listed} as missing, among {kind.holds} "
-            f"({where(strays[0])})")
+def _is_named_as_id(name: str) -> bool:
+    """Is it named like userid, Loan_ID or "Order no.", but not like paid?"""
+    words = re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", name).casefold().strip()
+    return bool(re.search(_ID_NAME, words)) and not re.search(_NO_ID_NAME, words)
 
 
-def _amended(reading: _Reading, kind: _Kind) -> _Kind:
-    """Return a tree's kind, amended by what the user says of this file."""
-    if reading.dates and isinstance(kind, _Dates):
-        kind = replace(kind, order=reading.dates)
-    if not reading.missing and reading.decimal in (None, kind.decimal):
-        return kind
-    return replace(kind, missing=(*kind.missing, *reading.missing),
-                   decimal=reading.decimal or kind.decimal)
+def _seldom_recurs(column: _Coded) -> bool:
+    """Has it under one and a half rows for each of its values?"""
+    n_values = len(column.values)
+    return n_values > 2 and column.n_filled < _SELDOM * n_values
 
 
-def _schema(training: _Training, root: Node | None = None) -> _Schema:
-    """Return what a tree must remember. With none, nothing is tested."""
-    named: dict[str, set[Value]] = defaultdict(set)
-    for node in _bottom_up(root) if root else ():
-        if isinstance(node.test, Among):
-            named[node.test.column].update(node.test.values)
-        elif node.test:
-            named[node.test.column].update(node.branches)
-    kinds = {c.name: c.learned_kind().discreet(named[c.name])
-             for c in training.features if c.name in named}
-    labels = training.labels.learned_kind()
-    if isinstance(labels, _Categories):
-        labels = replace(labels, blank=None)  # no class is no class
-    kinds[training.labels.name] = labels
-    features = {column.name: column.kind.name for column in training.features}
-    return _Schema(training.columns, training.labels.name, features, kinds,
-                   training.weighed_by)
+def _is_scattered(column: _Coded) -> bool:
+    """Has it a value of its own in every row, or many that seldom recur?"""
+    n_values = len(column.values)
+    if n_values < _FEW_ROWS or not _seldom_recurs(column):
+        return False
+    if n_values > _MANY_VALUES:
+        return True
+    return n_values == column.n_filled >= _MOSTLY * len(column.codes)
 
 
-# --- What to learn from ---
+def _numbers_the_rows(column: _Coded, whole: Table) -> bool:
+    """Does it count up by one, at length or under a name such as Day?"""
+    is_named_so = (_is_named_as_id(column.name)
+                   or re.fullmatch(_COUNTER_NAME, _loose(column.name)))
+    if not is_named_so and len(column.codes) < _LONG_COUNT:
+        return False
+    if not isinstance(column.kind, _Numbers) or not _seldom_recurs(column):
+        return False
+    if len(whole) > len(column.codes):  # skipped rows have left gaps
+        column = _guess_feature(_Cells(whole, column.name)).column
+    values = column.values
+    if not isinstance(column.kind, _Numbers) or any(v % 1 for v in values):
+        return False
+    codes = [code for code in column.codes if code < len(values)]
+    span = values[-1] - values[0] + 1  # a few may be blank or deleted
+    return (codes == list(range(len(values)))
+            and len(values) >= _MOSTLY * max(span, len(whole)))
 
 
-@dataclass(eq=False, repr=False)
-class _Choice(_Declared):
-    """Which columns to learn from, and how to take them."""
+def _without_useless(features: list[_Coded], reasons: dict[str, str],
+                     notes: _Notes) -> list[_Coded]:
+    """Leave out the columns that have a reason, unless none would be left."""
+    kept = [column for column in features if not reasons.get(column.name)]
+    if not kept:
+        return features
+    for column in features:
+        if reason := reasons.get(column.name):
+            notes[column.name] = _message("left out {name}, which " + reason,
+                                          name=_show(column.name))
+    return kept
 
-    target: str | int | None = _option(
-        None, _COLUMN, "the column to predict (default: the last)")
-    columns: Any = _option(
-        None, _COLUMNS, "use only these; the first wins a tie")
-    ignore: Any = _option(None, _COLUMNS, "do not use these")
-    categorical: Any = _option(
-        None, _COLUMNS, "take these as typed, never as numbers")
-    numeric: Any = _option(
-        None, _COLUMNS, "take these as numbers; such a target is an amount")
-    ordered: Any = _option(
-        None, _anything("COL=A,B,C", repeats=True),
-        "this column's words come in this order")
-    count: str | int | None = _option(
-        None, _COLUMN, "each row stands for this many")
-    weight: str | int | None = _option(
-        None, _COLUMN, "how much each row matters, beside the others")
+
+# === The training set ===
+#
+# Picks and reads the target, the features and the weights. Offers _Training
+# and _prepare.
 
 
 def _totals(keys: Sequence[Any], numbers: Iterable[Any] | None) -> dict[Any, Any]:
@@ -3991,114 +4507,10 @@ def _doubt_about_class(table: Table, labels: _Coded) -> str:
     return ""
 
 
-# --- Columns that cannot generalise ---
-
-_SELDOM = 1.5  # rows for each value
-_MOSTLY = 0.9
-_FEW_ROWS = 6  # with fewer, any column may differ in every row
-_LONG_COUNT = 30  # a count this long numbers the rows, whatever it is called
-_ID_NAME = (r"(id|\b(key|no|nr|num|number|index|rownames?)|#|编号|序号|学号)\W*$"
-            r"|^id\b|^unnamed|^$")
-_NO_ID_NAME = (r"(paid|acid|lipid|[lq]uid|solid|valid|humid|roid|covid|brid"
-               r"|\b(a|b|k|m|gr|rap|vo)id)\W*$")
-_COUNTER_NAME = r"(day|row|obs|case|instance|example|sample|record|column1|[nx])"
-
-
-def _may_be_useless(column: _Coded, counts: Sequence[int] | None) -> bool:
-    """In a table of counts, values recur as often as the counts say."""
-    if not counts or not column.values or _is_named_as_id(column.name):
-        return True
-    return sum(counts) < _SELDOM * len(counts)
-
-
-def _why_useless(column: _Coded, whole: Table) -> str:
-    """Return why a column is to be left out, or "" if it is not."""
-    if not column.values:
-        return "is empty"
-    is_first = column.name == next(iter(whole.columns))
-    if is_first and _numbers_the_rows(column, whole):
-        reason = "only numbers the rows"
-    elif _is_named_as_id(column.name) and _is_like_an_id(column):
-        reason = "is an id"
-    elif not column.midpoint and _is_scattered(column):
-        reason = "has a different value in most rows"
-    else:
-        return ""
-    return reason + " (name it in {columns} to keep it)"
-
-
-def _why_useless_in_x(column: _Coded, whole: Table) -> str:
-    """Do the same for an estimator, which keeps every column of numbers."""
-    if column.midpoint or not _is_scattered(column) or all(map(_is_real, column.values)):
-        return ""
-    return "has a different value in most rows (name it in {categorical} to keep it)"
-
-
-def _is_like_an_id(column: _Coded) -> bool:
-    """Does it hold texts or whole numbers that seldom recur?"""
-    if isinstance(column.kind, _Numbers):
-        return _seldom_recurs(column) and not any(v % 1 for v in column.values)
-    return _seldom_recurs(column) and not column.midpoint
-
-
-def _is_named_as_id(name: str) -> bool:
-    """Is it named like userid, Loan_ID or "Order no.", but not like paid?"""
-    words = re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", name).casefold().strip()
-    return bool(re.search(_ID_NAME, words)) and not re.search(_NO_ID_NAME, words)
-
-
-def _seldom_recurs(column: _Coded) -> bool:
-    """Has it under one and a half rows for each of its values?"""
-    n_values = len(column.values)
-    return n_values > 2 and column.n_filled < _SELDOM * n_values
-
-
-def _is_scattered(column: _Coded) -> bool:
-    """Has it a value of its own in every row, or many that seldom recur?"""
-    n_values = len(column.values)
-    if n_values < _FEW_ROWS or not _seldom_recurs(column):
-        return False
-    if n_values > _MANY_VALUES:
-        return True
-    return n_values == column.n_filled >= _MOSTLY * len(column.codes)
-
-
-def _numbers_the_rows(column: _Coded, whole: Table) -> bool:
-    """Does it count up by one, at length or under a name such as Day?"""
-    is_named_so = (_is_named_as_id(column.name)
-                   or re.fullmatch(_COUNTER_NAME, _loose(column.name)))
-    if not is_named_so and len(column.codes) < _LONG_COUNT:
-        return False
-    if not isinstance(column.kind, _Numbers) or not _seldom_recurs(column):
-        return False
-    if len(whole) > len(column.codes):  # skipped rows have left gaps
-        column = _guess_feature(_Cells(whole, column.name)).column
-    values = column.values
-    if not isinstance(column.kind, _Numbers) or any(v % 1 for v in values):
-        return False
-    codes = [code for code in column.codes if code < len(values)]
-    span = values[-1] - values[0] + 1  # a few may be blank or deleted
-    return (codes == list(range(len(values)))
-            and len(values) >= _MOSTLY * max(span, len(whole)))
-
-
-def _without_useless(features: list[_Coded], reasons: dict[str, str],
-                     notes: _Notes) -> list[_Coded]:
-    """Leave out the columns that have a reason, unless none would be left."""
-    kept = [column for column in features if not reasons.get(column.name)]
-    if not kept:
-        return features
-    for column in features:
-        if reason := reasons.get(column.name):
-            notes[column.name] = _message("left out {name}, which " + reason,
-                                          name=_show(column.name))
-    return kept
-
-
-# === 4. Fast search ===
+# === Fast search ===
 #
-# This is the only tuned code. It finds the split that PlainRows would find,
-# and the tests hold it to that. Three ideas make it quick:
+# This is the only tuned code. It finds the split that GeneralRows would find,
+# and the tests hold it to that. Offers _fast_rows. Three ideas make it quick:
 #
 # * A set of rows is one int, with a bit for each row. To count the rows that
 #   have some value and some class takes one `&` and one `bit_count`.
@@ -4117,6 +4529,7 @@ _MAX_BITS_AT_ONCE = 2**20  # in the columns that are searched side by side
 _WORTH_BOUNDING = 100  # with fewer rows, the tighter bound does not pay
 _SPARSE = 8  # rows are renumbered when under an eighth of their numbering,
 _WORTH_RENUMBERING = 20_000  # if their mistakes times its width exceed this
+
 
 # --- What the fast searches share ---
 
@@ -5170,1209 +5583,10 @@ class _AmountRows(_SortedRows):
                 for s, left, right in zip(sums, accumulate(weights), rights)]
 
 
-# === 5. Reading files ===
+# === The model ===
 #
-# A source turns a file into blocks of rows of text. One reader then finds the
-# table among those rows, whatever the source.
-
-_Path = Union[str, "os.PathLike[str]"]
-_Line = tuple[int, list[str]]  # a row, and the line where it starts
-
-_DELIMITER = _Allowed(
-    "one character, or tab",
-    lambda text: re.fullmatch(r'[^"\r\n\0]|tab|\\t', str(text)),
-    {"metavar": "X"})
-_MARK = _Allowed("a point or a comma", lambda mark: mark in (".", ","),
-                 {"metavar": "MARK"})
-
-
-@dataclass(eq=False, repr=False)
-class _Reading(_Declared):
-    """How to read a file."""
-
-    encoding: str | None = _option(
-        None, _anything("NAME"), "such as cp1252 or utf-16 (default: UTF-8)")
-    delimiter: str | None = _option(
-        None, _DELIMITER, "one character, or tab (default: found)")
-    header: bool | None = _option(
-        None, _FLAG, "the first row names the columns")
-    missing: Any = _option(
-        (), _anything("TEXT", repeats=True), "also means a missing value")
-    decimal: str | None = _option(
-        None, _MARK, "the decimal mark, . or , (default: found)")
-    dates: str | None = _option(
-        None, _one_of(("dmy", "mdy")), "dmy or mdy: is the day or month first?")
-    sheet: str | int | None = _option(
-        None, _anything("NAME"), "of a workbook (default: the first with data)")
-
-    def __post_init__(self) -> None:
-        self.check()
-        self.missing = [_tidy(str(text)) for text in _several(self.missing)]
-        if self.delimiter in ("tab", r"\t"):
-            self.delimiter = "\t"
-
-
-@dataclass
-class _File:
-    """How a table was saved."""
-
-    reading: _Reading
-    delimiter: str = ","
-    opening: str = ""  # a byte-order mark or a "sep=" line
-    is_short: bool = False  # one block holds it all
-    quote: str = '"'
-    quotes_names: bool = False  # its rows start with a quoted cell, as R's do
-    is_bare: bool = False  # it can hold no title, units or totals
-
-    def contradicts(self, mark: str) -> bool:
-        """Is a decimal mark unusual beside this file's delimiter?"""
-        is_unusual = (self.delimiter, mark) in ((";", "."), (",", ","))
-        return is_unusual and not self.reading.decimal
-
-    def decimal_mark(self, table: Table) -> str:
-        """Return the mark that its numbers have, or would have."""
-        if self.reading.decimal:
-            return self.reading.decimal
-        marks = _marks_of_columns(table, table.columns)
-        if len(marks) == 1:
-            return next(iter(marks))
-        return _mark_beside(self.delimiter)
-
-
-def _mark_beside(delimiter: str) -> str:
-    """Return the decimal mark that usually goes with a delimiter."""
-    return "," if delimiter == ";" else "."
-
-
-class _Source(NamedTuple):
-    """A file as blocks of rows, each few enough that memory stays flat."""
-
-    name: str
-    file: _File
-    blocks: Iterator[list[_Line]]
-    declared: dict[str, _Kind] = {}
-    note: str = ""
-
-
-def _check_size(name: str, size: float, limit: float) -> None:
-    """Refuse a file, or a part of one, that is over its limit."""
-    _require(size <= limit, "{name} is too large; the limit is 1 GiB of text. "
-             "Learn from a sample", name=name)
-
-
-_NOT_TABLES = {
-    "an old or encrypted Excel workbook": (b"\xd0\xcf\x11\xe0",),
-    "an archive in an archive": (b"PK\x03\x04", b"\x1f\x8b"),
-    "a PDF file": (b"%PDF",),
-    "a Parquet file": (b"PAR1\x15",),
-    "a database": (b"SQLite format",),
-    "XML": (b"<?xml",),
-    "a web page": (b"<!DOCTYPE", b"<html"),
-    "JSON": (b'{"', b"{\n", b"{\r", b"[{", b"[\n", b"[\r"),
-}
-
-
-# --- Delimited text ---
-
-_CHUNK = 2**18  # characters
-_DELIMITERS = "\t;|,"  # the first wins a tie: commas are likeliest to be data
-
-
-def _chunks(name: str, stream: IO[bytes], encoding: str | None,
-            limit: float) -> Iterator[str]:
-    """Yield whole lines, many at a time, and never hold an endless one."""
-    try:
-        file = io.TextIOWrapper(stream, encoding or "utf-8", newline="")
-    except LookupError:
-        raise Error(f"{encoding!r} is not a known text encoding") from None
-    size, line = 0, 1
-    while True:
-        try:
-            text, rest = file.read(_CHUNK), file.readline(MAX_LINE)
-        except UnicodeError:
-            raise Error(_message(
-                "{name} is not {tried} text; name its encoding with {encoding}: "
-                "cp1252 for Western Europe, gbk for Chinese, utf-16 for a "
-                "spreadsheet's Unicode text",
-                name=name, tried=encoding or "UTF-8")) from None
-        except (OSError, EOFError, zlib.error) as error:
-            raise Error(f"{name} is damaged or cut short ({error})") from None
-        if not text:
-            return
-        _require(len(rest) < MAX_LINE, "{name} has a line that is too long; "
-                 "the limit is {n:,} characters", name=name, n=MAX_LINE)
-        text += rest
-        size += len(text)
-        _check_size(name, size, limit)
-        before, nul, _ = text.partition("\0")
-        line += before.count("\n")
-        _require(not nul, "{name}, line {line}: a NUL character, so this is "
-                 "not plain text. If it is UTF-16, use {encoding:utf-16-le}",
-                 name=name, line=line)
-        yield text
-
-
-def _text_source(name: str, chunks: Iterator[str], reading: _Reading,
-                 expected: _Expected | None) -> _Source:
-    """Find the delimiter, and read rows by it."""
-    start, following = next(chunks, ""), list(islice(chunks, 1))
-    opening = re.match(
-        r'(?i)\ufeff?("?sep=([^"\r\n])"?\2*(?=[\r\n]))?', start)
-    assert opening
-    text = start[opening.end():]
-    delimiter = (reading.delimiter or opening[2]
-                 or _find_delimiter(text, expected))
-    file = _File(reading, delimiter, opening[0] + "\n" * bool(opening[1]),
-                 is_short=not following)
-    chunks = chain([text], following, chunks)
-    if delimiter == "\t":
-        chunks = map(_with_strays_quoted, chunks)
-    if _has_single_quotes(text, delimiter):
-        file.quote = "'"
-    file.quotes_names = bool(re.match(r'.*\n"', text))
-    return _Source(name, file, _csv_blocks(name, chunks, delimiter, file.quote))
-
-
-def _with_strays_quoted(text: str) -> str:
-    """Among tabs, a cell may start with a quote that is only part of its text."""
-    if '"' not in text:
-        return text
-    quoted = r'"(?:[^"\r\n]|"")*"|"(?:[^"\t]|"")*(?:"|\Z)'
-    pattern = rf'(?<![^\t\r\n]) *(?:(?:{quoted})(?![^\t\r\n])|("[^\t\r\n]*))'
-
-    def mended(found: re.Match[str]) -> str:
-        return '"' + found[1].replace('"', '""') + '"' if found[1] else found[0]
-
-    return re.sub(pattern, mended, text)
-
-
-def _has_single_quotes(text: str, delimiter: str) -> bool:
-    """Is every text below the first line in single quotes?"""
-    body = "\n".join(text[:10_000].splitlines()[1:-1] or text.splitlines()[1:2])
-    edge = re.escape(delimiter) + r"\n"
-    quoted = rf"(?<![^{edge} ])'([^'\n]|'')*'(?![^{edge}])"
-    rest, n_quoted = re.subn(quoted, "", body)
-    return bool(n_quoted) and all(
-        _is_gap(cell) or _is_number(cell) for cell in re.split(f"[{edge}]", rest))
-
-
-def _find_delimiter(text: str, expected: _Expected | None) -> str:
-    """Return the delimiter that gives the most rows of one width, above 1."""
-    first_line = re.split("[\r\n]", text[:1000])[0]
-    if expected and [_loose(first_line)] == list(map(_loose, expected.tested)):
-        # The tree's one column stands alone, so its commas are data.
-        return ";" if re.search(r"(?m)^[^\"]*,", text[:1000]) else ","
-
-    def consistency(delimiter: str) -> int:
-        widths: Counter[int] = Counter()
-        lines = (line.rstrip(" \r\n") + "\n"
-                 for line in io.StringIO(text, newline=""))
-        rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        with suppress(csv.Error):  # the real reading will name the line
-            for row in islice(rows, 100):
-                widths[len(row)] += len(row) > 1 and any(row)
-        return max(widths.values(), default=0)
-
-    scores = {sign: consistency(sign) for sign in _DELIMITERS if sign in text}
-    best = max(scores.values(), default=0)
-    has_signs = re.search(r"(?<!\d),|,(?!\d)|[;|\t]", text[:10_000])
-    if " " in first_line or not best:
-        spaces = consistency(" ")
-        if spaces > (2 * best if has_signs else best):
-            return " "
-    return max(scores, key=scores.__getitem__) if best else ","
-
-
-def _csv_blocks(name: str, chunks: Iterable[str], delimiter: str,
-                quote: str) -> Iterator[list[_Line]]:
-    """Yield the rows of each chunk."""
-    n_loaded = 0
-
-    def load(chunk: str) -> list[str]:
-        nonlocal n_loaded
-        lines = io.StringIO(chunk, newline="").readlines()
-        n_loaded += len(lines)
-        return lines
-
-    reader = csv.reader(
-        chain.from_iterable(map(load, chunks)), delimiter=delimiter,
-        quotechar=quote, skipinitialspace=True, strict=True)
-    block, line, n_due = [], 1, 0
-    try:
-        for row in reader:
-            n_due = n_due or n_loaded
-            block.append((line, row))
-            line = reader.line_num + 1
-            if line > n_due:
-                yield block
-                block, n_due = [], 0
-    except csv.Error as error:
-        raise Error(_message("{name}, line {line}: " + _csv_trouble(error),
-                             name=name, line=line)) from None
-
-
-def _csv_trouble(error: csv.Error) -> str:
-    """Put the csv module's complaint in words that say what to do."""
-    if "field limit" in str(error):
-        return (f"a cell is longer than the limit of "
-                f"{csv.field_size_limit():,} characters. Is a quote left open?")
-    if "end of data" in str(error):
-        return "a quote is opened and never closed"
-    return ('a quote is left open or followed by text. Inside quotes, write " '
-            'as "", or is {delimiter} needed?')
-
-
-def _gunzipped(name: str, stream: IO[bytes], limit: float) -> Any:
-    """Open a gzip file. Measure it first, so that too much is never held."""
-    import gzip
-    file = gzip.GzipFile(fileobj=stream)
-    if stream.seekable() and limit < math.inf:
-        with _unpacking(name):
-            _check_size(name, file.seek(int(limit) + 1), limit)
-            file.seek(0)
-    return file
-
-
-@contextmanager
-def _unpacking(name: str) -> Iterator[None]:
-    """Report whatever a damaged archive makes its libraries raise."""
-    try:
-        yield
-    except (Error, MemoryError):
-        raise
-    except Exception as error:
-        raise Error(f"{name} is damaged or cut short ({error})") from None
-
-
-# --- ARFF ---
-
-_ARFF_WORD = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s,%'"][^\s,%]*"""
-_ARFF_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
-
-
-def _arff_source(name: str, chunks: Iterable[str], reading: _Reading) -> _Source:
-    """Read Weka's format, whose header says which columns are categories."""
-    lines = enumerate(chain.from_iterable(
-        io.StringIO(chunk, newline="") for chunk in chunks), 1)
-    names = []
-    declared: dict[str, _Kind] = {}
-    for line, text in lines:
-        if re.match(r"(?i)\s*@data\b", text):
-            break
-        pattern = rf"(?i)\s*@attribute\s+([^\s{{'\"]+|{_ARFF_WORD})\s*(\S+)"
-        if found := re.match(pattern, text):
-            names.append(_arff_text(found[1]))
-            kind = found[2].lower()
-            _require(kind != "relational", "{name}, line {line}: relational "
-                     "attributes are not supported", name=name, line=line)
-            if kind.startswith("{") or kind == "string":
-                declared[_tidy(names[-1])] = _Categories()
-    _require(names, "{name} has no @attribute line", name=name)
-    rows = chain([(line, names)], _arff_rows(name, lines))
-    file = _File(replace(reading, header=True, decimal="."), is_bare=True)
-    return _Source(name, file, _in_blocks(rows), declared)
-
-
-def _arff_rows(name: str, lines: Iterable[tuple[int, str]]) -> Iterator[_Line]:
-    """Yield the rows after @data."""
-    for line, text in lines:
-        _require(not text.lstrip().startswith("{"), "{name}, line {line}: sparse "
-                 "ARFF is not supported; save it in full", name=name, line=line)
-        words = re.findall(rf"%.*|{_ARFF_WORD}|['\"]", text)
-        _require("'" not in words and '"' not in words, "{name}, line {line}: a "
-                 "quote is opened and never closed", name=name, line=line)
-        if row := [_arff_text(word) for word in words if word[0] != "%"]:
-            yield line, row
-
-
-def _arff_text(word: str) -> str:
-    """Take off the quotes and the escapes."""
-    if word[0] not in "'\"":
-        return word
-    return re.sub(r"\\(.)", lambda m: _ARFF_ESCAPES.get(m[1], m[1]), word[1:-1])
-
-
-def _in_blocks(rows: Iterable[_Line]) -> Iterator[list[_Line]]:
-    """Group rows into blocks of about a chunk's worth of text."""
-    block, size = [], 0
-    for item in rows:
-        block.append(item)
-        size += len(",".join(item[1]))
-        if size > _CHUNK:
-            yield block
-            block, size = [], 0
-    yield block
-
-
-# --- Workbooks (ECMA-376, part 1, section 18) ---
-
-_DATE_FORMATS = {*range(14, 23), *range(27, 37), 45, 47, *range(50, 59),
-                 *range(71, 79), 80, 81}
-_SHEET_COLUMNS = 16_384
-_MOST_XML = 2**23  # bytes in a row, or in a part such as the styles
-_CELL_SIZE = 32  # what even an empty cell counts towards the limit
-
-
-class _Workbook:
-    """The cells of an .xlsx file, as the text that they would have in CSV."""
-
-    def __init__(self, name: str, stream: IO[bytes], reading: _Reading,
-                 limit: float) -> None:
-        from zipfile import ZipFile
-        self.name = name
-        self.reading = replace(reading, decimal=reading.decimal or ".")
-        self.limit = limit
-        if not stream.seekable():
-            stream = io.BytesIO(stream.read(MAX_TEXT))
-        with _unpacking(name):
-            self.archive = ZipFile(stream)
-            sizes = [part.file_size for part in self.archive.infolist()]
-            _check_size(name, sum(sizes), limit)
-            self._read_parts()
-
-    def _read_parts(self) -> None:
-        """Find the sheets, the shared strings and the styles of dates."""
-        books = [path for kind, path in self._links("").values()
-                 if kind == "officeDocument" and "word/" not in path]
-        _require(books, "{name} is a zip file, but not an .xlsx workbook; unpack "
-                 "it, or save the table as .csv or .xlsx", name=self.name)
-        book, links = self._xml(books[0]), self._links(books[0])
-        self.sheets = {}
-        for sheet in book.iterfind("{*}sheets/{*}sheet"):
-            link = next(v for k, v in sheet.items() if k.endswith("}id"))
-            is_shown = sheet.get("state", "visible") == "visible"
-            self.sheets[sheet.get("name", "")] = links[link][1], is_shown
-        is_1904 = any(part.get("date1904") in ("1", "true") for part in book)
-        self.epoch = datetime(1904, 1, 1) if is_1904 else datetime(1899, 12, 30)
-        paths = dict(links.values())
-        self.strings, self.date_styles = [], set()
-        if "sharedStrings" in paths:
-            items = self._children(paths["sharedStrings"], ".")
-            self.strings = list(map(_sheet_text, items))
-        if "styles" in paths:
-            self.date_styles = _date_styles(self._xml(paths["styles"]))
-
-    def _links(self, path: str) -> dict[str, tuple[str, str]]:
-        """Return the sort and the path of each part that a part refers to."""
-        import posixpath
-        folder, name = posixpath.split(path)
-        path = posixpath.join(folder, "_rels", f"{name}.rels")
-        links = {}
-        for link in self._xml(path) if path in self.archive.namelist() else ():
-            target = posixpath.normpath(posixpath.join(folder, link.get("Target")))
-            links[link.get("Id")] = (
-                posixpath.basename(link.get("Type")), target.lstrip("/"))
-        return links
-
-    def _xml(self, path: str) -> Any:
-        """Parse a small part."""
-        from xml.etree.ElementTree import fromstring
-        _check_size(self.name, self.archive.getinfo(path).file_size, _MOST_XML)
-        return fromstring(self.archive.read(path))
-
-    def _children(self, path: str, parent_path: str) -> Iterator[Any]:
-        """Yield the children of one element of a large part, and forget them.
-
-        Taking them from a growing tree is twice as fast as `iterparse`.
-        """
-        from xml.etree.ElementTree import TreeBuilder, XMLParser
-        builder = TreeBuilder()
-        top, parser = builder.start("top", {}), XMLParser(target=builder)
-        parent, n_held = None, 0
-        with self.archive.open(path) as part:
-            while data := part.read(2**13):  # more would keep the collector busy
-                parser.feed(data)
-                n_held += len(data)
-                if parent is None and len(top):
-                    parent = top[0].find(parent_path)
-                if parent is not None and len(parent) > 1:
-                    yield from parent[:-1]  # the last may be unfinished
-                    del parent[:-1]
-                    n_held = 0
-                _check_size(self.name, n_held, _MOST_XML)
-        parser.close()
-        yield from () if parent is None else parent
-
-    def source(self) -> _Source:
-        """Choose the sheet."""
-        wanted, names = self.reading.sheet, list(self.sheets)
-        if wanted is None:
-            widths = {name: [len(_filled(row)) for _, row
-                             in islice(self._rows(name), 2 * _TAIL)]
-                      for name, (_, is_shown) in self.sheets.items() if is_shown}
-            filled = [name for name in widths if widths[name]]
-            # A sheet with no two rows of two cells is only a cover.
-            filled.sort(key=lambda name: sum(n > 1 for n in widths[name]) < 2)
-            _require(filled, "{name} has no rows", name=self.name)
-        else:
-            sheets = Table(dict.fromkeys(names, ()), ())
-            try:
-                filled = [sheets.find(wanted)]
-            except Error:
-                raise Error(f"{self.name} has no sheet {wanted!r}; it has "
-                            f"{_listed(names, 12)}") from None
-        note = ""
-        if len(filled) > 1:
-            note = _message(
-                "read the sheet {first} of {name}; {sheet} names another, such "
-                "as {others}", first=_show(filled[0]), name=self.name,
-                others=_listed(filled[1:], 5))
-        blocks = self._padded(_in_blocks(self._unmerged(filled[0])))
-        head = list(islice(blocks, 2))
-        file = _File(self.reading, is_short=len(head) < 2)
-        return _Source(self.name, file, chain(head, blocks), note=note)
-
-    def _unmerged(self, sheet: str) -> Iterator[_Line]:
-        """Yield a sheet's rows, repeating a cell that is merged downwards."""
-        starts = defaultdict(list)
-        path, _ = self.sheets[sheet]
-        with _unpacking(self.name), self.archive.open(path) as part:
-            data = b""  # they are listed last, so they take a pass of their own
-            while more := part.read(2**20):
-                data = data[-100:] + more
-                pattern = rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"'
-                for letters, first, last in re.findall(pattern, data):
-                    place = _column_number(letters.decode())
-                    starts[int(first)].append((place, int(last)))
-        merged: dict[int, tuple[str, int]] = {}  # by place: text, last line
-        for line, row in self._rows(sheet):
-            for place, last in starts.get(line, ()):
-                merged[place] = "".join(row[place:place + 1]), last
-            for place, (text, last) in merged.items():
-                if line <= last:
-                    row += [""] * (place + 1 - len(row))
-                    row[place] = text
-            yield line, row
-
-    def _padded(self, blocks: Iterable[list[_Line]]) -> Iterator[list[_Line]]:
-        """Fill out the rows, since a sheet leaves out their empty ends."""
-        width = size = 0
-        for block in blocks:
-            width = max([width, *(len(row) for _, row in block)])
-            size += _CELL_SIZE * width * len(block)
-            size += sum(map(len, chain.from_iterable(row for _, row in block)))
-            _check_size(self.name, size, self.limit)
-            for _, row in block:
-                row += [""] * (width - len(row))
-            yield block
-
-    def _rows(self, sheet: str) -> Iterator[_Line]:
-        """Yield a sheet's rows that are not empty."""
-        line = 0
-        with _unpacking(self.name):
-            for row in self._children(self.sheets[sheet][0], "{*}sheetData"):
-                line = max(line + 1, int(row.get("r", 0)) % 2**32)
-                cells = [self._text(cell) if len(cell) else "" for cell in row]
-                if cells and _column_of(row[-1]) != len(cells) - 1:  # any gaps
-                    cells = _spread_out(cells, map(_column_of, row))
-                while cells and not cells[-1]:
-                    cells.pop()
-                if cells:
-                    yield line, cells
-
-    def _text(self, cell: Any) -> str:
-        """Return what a cell holds. Of a formula, that is its last result."""
-        kind = cell.get("t", "n")
-        if kind == "inlineStr":
-            item = cell[0] if cell[0].tag[-3:] == "}is" else cell.find("{*}is")
-            if item is not None:
-                return _sheet_text(item)
-        value = cell[0]
-        if value.tag[-1] == "f":
-            value = cell.find("{*}v")
-            _require(value is not None and (value.text or kind == "str"),
-                     "{name}: the formula in {cell} has no saved result; open "
-                     "the workbook in a spreadsheet and save it",
-                     name=self.name, cell=cell.get("r"))
-        text: str = value.text or ""
-        if not text:
-            return ""
-        if kind == "s":
-            return self.strings[int(text)]
-        if kind == "b":
-            return "TRUE" if text.lower() in ("1", "true") else "FALSE"
-        if kind != "n":
-            return _unescaped(text)
-        if self.date_styles and cell.get("s", "0") in self.date_styles:
-            return self._date(float(text))
-        if len(text) > 15 and "." in text:
-            text = repr(float(text))  # 1.1, not 1.1000000000000001
-        return text if self.reading.decimal == "." else text.replace(".", ",")
-
-    def _date(self, days: float) -> str:
-        """Return a number of days since the epoch as ISO text."""
-        if self.epoch.year < 1900 and 1 <= days < 60:
-            days += 1  # that calendar has a 29 February 1900
-        try:
-            moment = self.epoch + timedelta(milliseconds=round(days * 864e5))
-        except OverflowError:
-            return "#VALUE!"
-        if 0 <= days < 1:
-            return str(moment.time())
-        return str(moment).removesuffix(" 00:00:00")
-
-
-def _column_of(cell: Any) -> int:
-    """Return the place that a cell claims, or -1 if it just follows on."""
-    letters = cell.get("r", "").rstrip("0123456789")
-    return _column_number(letters) if letters else -1
-
-
-def _spread_out(texts: list[str], places: Iterable[int]) -> list[str]:
-    """Put a row's texts in their places."""
-    row: list[str] = []
-    for text, place in zip(texts, places):
-        row += [""] * (place - len(row))
-        row.append(text)
-    return row
-
-
-@cache
-def _column_number(letters: str) -> int:
-    """Return 0 for A, and 26 for AA."""
-    number = 0
-    for letter in letters:
-        number = 26 * number + ord(letter) - ord("A") + 1
-    if not 0 < number <= _SHEET_COLUMNS:
-        raise ValueError(f"there is no column {letters}")
-    return number - 1
-
-
-def _sheet_text(item: Any) -> str:
-    """Join the runs of a string, without their phonetic guides."""
-    if len(item) == 1 and item[0].tag[-2:] == "}t":
-        return _unescaped(item[0].text or "")
-    parts = [*item.iterfind("{*}t"), *item.iterfind("{*}r/{*}t")]
-    return _unescaped("".join(part.text or "" for part in parts))
-
-
-def _unescaped(text: str) -> str:
-    """Turn _x000D_ into the character that it stands for, unless that is NUL."""
-    if "_x" not in text:
-        return text
-    text = re.sub("_x(?!0000)([0-9A-Fa-f]{4})_", lambda m: chr(int(m[1], 16)), text)
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
-def _date_styles(styles: Any) -> set[str]:
-    """Return the numbers of the cell styles that show a date or a time."""
-    formats = set(_DATE_FORMATS)
-    for own in styles.iterfind("{*}numFmts/{*}numFmt"):
-        number, code = int(own.get("numFmtId")), own.get("formatCode").lower()
-        is_duration = re.search(r"\[(h+|m+|s+)\]", code)
-        code = re.sub(r'"[^"]*"|[\\_*].|\[[^\]]*\]', "", code)
-        formats.discard(number)
-        if re.search("[ymdhs]", code) and not is_duration:
-            formats.add(number)
-    cell_styles = enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
-    return {str(n) for n, style in cell_styles
-            if int(style.get("numFmtId", 0)) in formats}
-
-
-# --- Finding the table among the rows ---
-
-_HEAD = 100  # rows that are enough to find the header in
-_TAIL = 10  # rows at the end, among which totals and remarks are sought
-
-
-class _Reader:
-    """Finds the table in a source, and hands out its rows in blocks.
-
-    Given the names that a tree expects, the header is the first row that has them.
-    """
-
-    def __init__(self, source: _Source, expected: _Expected | None) -> None:
-        self.name = source.name
-        self.file = source.file
-        self.expected = expected
-        self.declared = source.declared
-        self.notes: _Notes = {"source": source.note} if source.note else {}
-        blocks = self._without_empty_rows(source.blocks)
-        head: list[_Line] = []
-        for block in blocks:
-            head += block
-            if len(head) >= _HEAD or len(head) > 20 * len(block):
-                break
-        _require(head, "{name} has no rows", name=self.name)
-        self.has_header = self._find_header(head)
-        self.typed_names = self._take_names(head)  # "" for one with none
-        self.names = self._name_all()
-        self.blocks = self._data_rows(chain([head], blocks))
-
-    def _skip(self, what: str, line: int) -> None:
-        """Note the first row of its kind that is skipped."""
-        note = f"skipped {what} at {self.name}, line {line}"
-        self.notes.setdefault(what, note)
-
-    def _without_empty_rows(self, blocks: Iterable[list[_Line]]
-                            ) -> Iterator[list[_Line]]:
-        """Drop empty rows. Among rows to predict they get a note."""
-        gap, has_begun = 0, False
-        for block in blocks:
-            kept = []
-            for item in block:
-                line, row = item
-                if not any(row):
-                    gap = gap or line
-                    continue
-                if gap and has_begun and self.expected:
-                    self._skip("an empty row", gap)
-                gap, has_begun = 0, True
-                kept.append(item)
-            yield kept
-
-    def _find_header(self, head: list[_Line]) -> bool:
-        """Take the titles off the head. Is what then comes first a header?"""
-        header, expected = self.file.reading.header, self.expected
-        if self.file.is_bare:
-            return True
-        if header is not False and self._has_row_names(head):
-            head[0][1].insert(0, "")
-            return True
-        n_titles = _row_naming(expected, head) if expected else None
-        if n_titles is None:
-            n_titles = _count_titles(head[:_HEAD], header)
-        else:
-            header = True
-        if n_titles:
-            lines = _plural(n_titles, "line")
-            self._skip(f"{lines} above the table", head[0][0])
-            del head[:n_titles]
-        if header is not None:
-            return header
-        if expected and expected.is_unnamed and len(head) < 6:
-            return False  # too few to judge by, and the tree's file had none
-        likeness = _likeness(head[0][1], [row for _, row in head[1:]])
-        where = f"{self.name}, line {head[0][0]}"
-        if likeness == 1:
-            self.notes["header"] = _message(
-                "{where} looks like data, so the columns are column1, "
-                "column2, ... ({header:True} makes it the names)", where=where)
-        elif likeness >= 0.5:
-            self.notes["header"] = _message(
-                "took {where} as the column names, though much of it looks "
-                "like data ({header:False} makes it data)", where=where)
-        return likeness < 1
-
-    def _has_row_names(self, head: list[_Line]) -> bool:
-        """Is the header one cell short, over a name for each row, as in R?"""
-        header, *rows = [row for _, row in head]
-        if len(header) < 2 or not all(header) or len(rows) < 2:
-            return False
-        if {len(row) for row in rows} != {len(header) + 1}:
-            return False
-        names = [row[0] for row in rows]
-        if len(set(names)) < len(names) or not any(row[-1] for row in rows):
-            return False
-        return (self.file.quotes_names or self.file.delimiter in " \t"
-                or names == [str(n + 1) for n in range(len(names))])
-
-    def _take_names(self, head: list[_Line]) -> list[str]:
-        """Return the names. Take them and any further headers off the head."""
-        if self.has_header:
-            _, header = head.pop(0)
-            rows = [row for _, row in head]
-            names = list(map(_tidy, header[:_filled(header)[-1] + 1]))
-            if self.file.is_bare:
-                return names
-            for _ in range(_count_subheaders(rows, self.expected is not None)):
-                self._skip("units or a second header", head.pop(0)[0])
-            return names
-        if self.expected:
-            names = _names_by_position(self.expected, head, self.name)
-            self.notes["header"] = (
-                f"{self.name} has no header, so its columns are taken to be "
-                f"{_listed(list(filter(None, names)), 12)}")
-            return names
-        last = max(_filled(row)[-1] for _, row in head[:_HEAD])
-        return [""] * min(len(head[0][1]), last + 1)
-
-    def _name_all(self) -> list[str]:
-        """Give a name to each column that has none, or has another's."""
-        spare = _numbered(len(self.typed_names))
-        if self.has_header:
-            spare[0] = "unnamed"
-        taken = set(self.typed_names)
-        names: dict[str, str] = {}
-        times: Counter[str] = Counter()
-        for own, other in zip(self.typed_names, spare):
-            name = own or _unused(other, taken)
-            times[name] += 1
-            if name in names:
-                name = _unused(f"{own}_{times[own]}", taken)
-                self.notes.setdefault("names", (
-                    f"{self.name} has the column {_show(own)} more than once, "
-                    f"so the next is {_show(name)}"))
-            taken.add(name)
-            names[name] = own
-        _check_names(list(names), self.name)
-        return list(names)
-
-    def _data_rows(self, blocks: Iterable[list[_Line]]
-                   ) -> Iterator[list[_Line]]:
-        """Drop comments, repeated headers and a footer; check the rest."""
-        width = len(self.names)
-        last_name = self.typed_names[-1] if self.has_header else None
-        footer: list[_Line] = []  # unless a full row follows
-        for block in blocks:
-            kept = []
-            for item in block:
-                line, row = item
-                if len(row) != width and not self._fits(item, footer):
-                    continue
-                if footer:
-                    raise self._wrong_width(footer[0])
-                if row[-1].strip() == last_name and _is_header_again(
-                        row, self.typed_names):
-                    self._skip("a repeated header", line)
-                else:
-                    kept.append(item)
-            if kept:
-                yield kept
-        if footer:
-            self._skip("a footer", footer[0][0])
-
-    def _fits(self, item: _Line, footer: list[_Line]) -> bool:
-        """Trim a row that is too long, or set aside one that is too short."""
-        line, row = item
-        width = len(self.names)
-        if len(row) > width:
-            if "".join(row[width:]).strip():
-                raise self._wrong_width(item)
-            del row[width:]
-            return True
-        if self.file.is_bare:
-            raise self._wrong_width(item)
-        if row[0].startswith("#") or not "".join(row).strip():
-            self._skip("a comment", line)
-        elif len(footer) < _TAIL and (len(row) == 1 or _statistic(row[0])):
-            footer.append(item)
-        else:
-            raise self._wrong_width([*footer, item][0])
-        return False
-
-    def _wrong_width(self, item: _Line) -> Error:
-        """Return the error for a row whose cells may have shifted."""
-        line, row = item
-        way_out = "Mark a missing value with ?"
-        if len(row) > len(self.names):
-            way_out = ("Name every column, and put quotes around a cell that "
-                       f"holds {self.file.delimiter!r}")
-        return Error(
-            f"{self.name}, line {line}: {_plural(len(row), 'cell')}, but the "
-            f"table has {_plural(len(self.names), 'column')}. {way_out}")
-
-    def table(self, blocks: Iterable[list[_Line]]) -> Table:
-        """Make a table of some of the blocks."""
-        pieces: dict[str, list[str]] = {name: [] for name in self.names}
-        all_lines = array("Q")
-        for block in blocks:
-            lines, rows = zip(*block)
-            all_lines.extend(lines)
-            for name, cells in zip(pieces, zip(*rows)):
-                pieces[name].append("\0".join(cells))
-        columns: dict[str, Sequence[Cell]] = {
-            name: "\0".join(pieces.pop(name)) for name in self.names}
-        return Table(columns, all_lines, named=any(self.typed_names),
-                     source=self.name, declared=dict(self.declared),
-                     file=self.file, dates=self.file.reading.dates)
-
-    def without_totals(self, table: Table) -> Table:
-        """Drop the rows that sum up the others, and remarks after them."""
-        if self.file.is_bare:
-            return table
-        dropped = _summary_rows(table)
-        if dropped or not self.expected and len(self.names) > 2:
-            dropped |= _closing_remarks(table)
-        if not dropped:
-            return table
-        self._skip("totals or a footer", table.lines[min(dropped)])
-        return table.take([i for i in range(len(table)) if i not in dropped])
-
-    def whole_table(self) -> Table:
-        """Read all the rows. Drop columns with neither a name nor a cell."""
-        table = self.table(self.blocks)
-        _require(len(table), "{name} has no rows below its header",
-                 name=self.name)
-        table = self.without_totals(table)
-        for name, typed in zip(self.names, self.typed_names):
-            if not typed and not str(table.columns[name]).strip("\0 "):
-                del table.columns[name]
-        if not table.named:
-            names = _numbered(len(table.columns))
-            table = replace(table.renamed(names), named=False)
-        return replace(table, notes=list(self.notes.values()))
-
-
-@contextmanager
-def _opened(path: _Path, reading: _Reading, expected: _Expected | None,
-            limit: float) -> Iterator[_Reader]:
-    """Open a file of at most `limit` characters, and find its table."""
-    is_piped = path == "-"
-    name = "standard input" if is_piped else _show(os.fspath(path))
-    try:
-        stream = open(0 if is_piped else path, "rb", closefd=not is_piped)
-    except OSError as error:
-        raise Error(f"cannot read {name}: {error.strerror}") from error
-    with stream:
-        size = os.fstat(stream.fileno()).st_size
-        _check_size(name, size, limit)
-        source = _source(name, stream, reading, expected, limit)
-
-        def blocks() -> Iterator[list[_Line]]:
-            for block in source.blocks:
-                if size and not stream.closed and stream.seekable():
-                    _report(f"reading {name}", stream.tell() / size)
-                yield block
-
-        yield _Reader(source._replace(blocks=blocks()), expected)
-
-
-def _source(name: str, stream: Any, reading: _Reading, expected: _Expected | None,
-            limit: float) -> _Source:
-    """Tell a file's sort by its first bytes."""
-    if stream.peek(4).startswith(b"PK\x03\x04"):
-        return _Workbook(name, stream, reading, limit).source()
-    _require(reading.sheet is None or expected, "{name} is not a workbook, so "
-             "{sheet!s} has no effect", name=name)
-    if stream.peek(2).startswith(b"\x1f\x8b"):
-        stream = _gunzipped(name, stream, limit)
-    with _unpacking(name):
-        first_bytes = stream.peek(20)
-    for what, signatures in _NOT_TABLES.items():
-        if first_bytes.startswith(signatures):
-            raise Error(f"{name} is {what}; save the table as .csv or .xlsx")
-    chunks = _chunks(name, stream, reading.encoding, limit)
-    start = next(chunks, "")
-    chunks = chain([start], chunks)
-    if re.match(r"(?i)\ufeff?(\s*%.*\n)*\s*@relation\b", start):
-        return _arff_source(name, chunks, reading)
-    return _text_source(name, chunks, reading, expected)
-
-
-def _read(path: _Path, reading: _Reading, expected: _Expected | None = None) -> Table:
-    """Read a whole file: to learn from, or for a tree that expects some names."""
-    with _opened(path, reading, expected, MAX_TEXT) as reader:
-        return reader.whole_table()
-
-
-def _filled(row: list[str]) -> list[int]:
-    """List the places of a row's cells that are not empty."""
-    return [place for place, cell in enumerate(row) if cell]
-
-
-def _row_naming(expected: _Expected, head: list[_Line]) -> int | None:
-    """Return the place of the first row that names each column tested."""
-    needed = set(map(_loose, expected.tested))
-    known = set(map(_loose, expected.columns))
-    for place, (_, row) in enumerate(head[:50]):
-        cells = set(map(_loose, row))
-        if needed <= cells and known & cells:
-            return place
-    return None
-
-
-def _names_by_position(expected: _Expected, head: list[_Line],
-                       source: str) -> list[str]:
-    """Name the columns of a file with no header. Its edges may be empty."""
-    width = len(head[0][1])
-    filled = [_filled(row) for _, row in head]
-    start = min(places[0] for places in filled)
-    stop = max(places[-1] for places in filled) + 1
-    for first, last in (0, width), (start, width), (0, stop), (start, stop):
-        with suppress(Error):
-            return [""] * first + expected.layout(last - first, source)
-    return expected.layout(width, source)
-
-
-def _is_header_again(row: list[str], header: list[str]) -> bool:
-    """Compare, though each of several joined files may start with a mark."""
-    first = row[0].strip('\ufeff"')
-    return list(map(_tidy, [first, *row[1:]])) == list(map(_tidy, header))
-
-
-def _count_titles(head: list[_Line], header: bool | None) -> int:
-    """Count the rows above the table: comments, sparse ones, ones set apart."""
-    filled = [_filled(row) for _, row in head]
-    ends = Counter(places[-1] for places in filled if len(places) > 1)
-    last = max(ends, key=ends.__getitem__, default=0)
-    used = sorted({p for places in filled for p in places if p <= last})
-    is_full = [set(places).issuperset(used[1:]) for places in filled]
-    most_in_a_title = 1 if header is False else len(used) / 2
-    for place, (line, row) in enumerate(head[:-1]):
-        is_sparse = len(filled[place]) <= most_in_a_title
-        is_apart = head[place + 1][0] > line + 1 and is_full[place + 1]
-        is_comment = row[0].startswith("#")
-        if is_full[place] or not (is_sparse or is_apart or is_comment):
-            return place
-    return len(head) - 1 if is_full[-1] else 0
-
-
-class _Fit(Enum):
-    """How a cell compares with those below it."""
-
-    NUMBER = "a number over numbers"
-    RECURS = "a text that recurs"
-    WORD = "a word over numbers"
-    NEW = "a new text, over texts that recur"
-    OWN = "a text of its own, as the others are"
-
-
-def _fits(row: list[str], below: list[list[str]]) -> list[tuple[str, _Fit]]:
-    """Compare a row's first cells, other than gaps, with their columns."""
-    fits = []
-    for place, cell in enumerate(row[:50]):
-        if _is_gap(cell):
-            continue
-        column = [other[place] for other in below if place < len(other)]
-        sample = [text for text in column[:30] if not _is_gap(text)]
-        if 2 * sum(map(_is_number, sample)) > len(sample):
-            fits.append((cell, _Fit.NUMBER if _is_number(cell) else _Fit.WORD))
-            continue
-        texts = {text.strip().casefold() for text in set(column)}
-        if cell.strip().casefold() in texts:
-            fits.append((cell, _Fit.RECURS))
-        elif 2 * len(texts) > len(column) > 0:
-            fits.append((cell, _Fit.OWN))
-        else:
-            fits.append((cell, _Fit.NEW))
-    return fits
-
-
-def _likeness(first: list[str], below: list[list[str]]) -> float:
-    """Return the share of the first row's cells that look like data.
-
-    A column of names or ids cannot, so it is excused if there are numbers.
-    """
-    numbered = first[1:] if first[0] == "" else first
-    if len(first) > 2 and numbered == list(map(str, range(len(numbered)))):
-        return 0  # the names that pandas gives to unnamed columns
-    repeats = [row for row in below if row[-1].strip() == first[-1].strip()
-               and _is_header_again(row, first)]
-    if len(repeats) <= len(below) / 5:  # as where files were joined
-        below = [row for row in below if row not in repeats[:_TAIL]]
-    fits = Counter(fit for _, fit in _fits(first, below))
-    if fits[_Fit.NUMBER]:
-        del fits[_Fit.OWN]
-    alike = fits[_Fit.NUMBER] + fits[_Fit.RECURS]
-    return alike / max(1, sum(fits.values()))
-
-
-_TYPE_WORDS = {  # in the second and third rows of Orange's files
-    "discrete", "continuous", "string", "time", "class", "meta", "ignore",
-    "weight", "d", "c", "s", "t",
-}
-_ENOUGH_ROWS = 10  # below a row, for its new texts to count against it
-
-
-def _count_subheaders(rows: list[list[str]], to_predict: bool) -> int:
-    """Count the rows under the header, two at most, that are not data."""
-    if len(rows) > 2 and _are_types(rows[0], rows[2:]):
-        return 2 if _are_types(rows[1], rows[2:]) else 1
-    for n in range(2):
-        if n + 1 >= len(rows):
-            return n
-        if not _is_subheader(rows[n], rows[n + 1:], to_predict):
-            return n
-    return 2
-
-
-def _are_types(row: list[str], below: list[list[str]]) -> bool:
-    """Does a row give the types or roles of its columns, as Orange's do?"""
-    words = set(map(str.strip, row)) - {""}
-    if not words <= _TYPE_WORDS:
-        return False
-    if max(map(len, words), default=0) <= 1 and len(below) < _ENOUGH_ROWS:
-        return False
-    return all(fit is not _Fit.RECURS for _, fit in _fits(row, below))
-
-
-def _is_subheader(row: list[str], below: list[list[str]],
-                  to_predict: bool) -> bool:
-    """Is it a rule, units or a second header, with nothing like data in it?
-
-    A row to predict may well be full of new values, so it takes more.
-    """
-    cells = [cell.strip() for cell in row if cell.strip()]
-    if all(len(cell) > 2 and not cell.strip("-=: ") for cell in cells):
-        return True  # as Markdown and database consoles draw
-    if any(_is_number(cell) or cell in ("?", "NA") for cell in cells):
-        return False
-    compared = _fits(row, below)
-    if not compared or any(fit is _Fit.RECURS for _, fit in compared):
-        return False
-    starts = {cell[:1] for other in below[:_HEAD] for cell in other}
-    brackets = {"(", "["} - starts  # unless the data has them, as in [20-30)
-    fits = Counter(fit for cell, fit in compared if cell[0] not in brackets)
-    if not fits:
-        return True  # all in brackets
-    n_texts = fits[_Fit.NEW] + fits[_Fit.OWN]
-    if not n_texts:
-        return not to_predict or len(row) > 2 and len(below) >= _ENOUGH_ROWS
-    if to_predict:
-        is_one_word = len(cells) > 2 and len(set(cells)) == 1
-        return is_one_word and len(below) >= _ENOUGH_ROWS
-    if not fits[_Fit.NEW]:
-        return False  # it may be a name, whose numbers are unknown
-    if len(below) < _ENOUGH_ROWS:
-        return fits[_Fit.WORD] >= 2
-    return fits[_Fit.WORD] + fits[_Fit.NEW] >= 2
-
-
-# --- Totals ---
-
-
-_Statistic = Callable[[Sequence[float]], float]
-_STATISTICS: dict[str, _Statistic] = {
-    r"(.* )?(sub|grand)?(totals?|totale|totaal)( .*)?|sum|summe|gesamt"
-    "|合计|总计|合計|итого": math.fsum,
-    "average|avg|mean|mittelwert|moyenne|平均": fmean,
-    "median": median,
-    "min|minimum": min,
-    "max|maximum": max,
-    "count": len,
-}
-
-
-def _statistic(label: str) -> _Statistic | None:
-    """Return what a label such as "Total:" says that its row holds."""
-    for pattern, statistic in _STATISTICS.items():
-        if re.fullmatch(pattern, label.strip(" :.").casefold()[:100]):
-            return statistic
-    return None
-
-
-def _tail(table: Table) -> list[tuple[str, ...]]:
-    """Return the last rows of a file's table."""
-    ends = [str(column).rsplit("\0", _TAIL)[-_TAIL:]
-            for column in table.columns.values()]
-    return list(zip(*ends))
-
-
-def _summary_rows(table: Table) -> set[int]:
-    """Find the rows whose figures sum or average those above them."""
-    tail = _tail(table)
-    for row in reversed(tail):
-        words = [place for place, cell in enumerate(row) if _is_word(cell)]
-        if len(words) == 1 and _statistic(row[words[0]]):
-            return _labelled_summaries(table, table.names[words[0]])
-        if len(_filled(list(row))) > 1:  # or it may be a closing remark
-            break
-    return {len(table) - 1} if _ends_in_sums(table, tail) else set()
-
-
-def _is_word(cell: str) -> bool:
-    """Is it text, rather than a number or a gap?"""
-    return not _is_gap(cell) and not _is_number(cell)
-
-
-def _labelled_summaries(table: Table, name: str) -> set[int]:
-    """Check each row that has a label like Total against the rows above.
-
-    Total is also a brand, Average a grade and Max a name. So a label counts
-    only if every row that has it agrees, and only subtotals stand among data.
-    """
-    labels = table.cells(name)
-    claims = {label: _statistic(label) for label in set(labels)}
-    columns = [table.cells(n) for n in table.names[:100] if n != name]
-    data: list[int] = []
-    refuted: set[str] = set()
-    agreed, group_start = [], 0
-    for row, label in enumerate(labels):
-        statistic = claims[label]
-        if statistic and label not in refuted and len(refuted) < _TAIL:
-            if any(_sums_up(columns, row, above, statistic)
-                   for above in (data[group_start:], data)):
-                agreed.append(row)
-                group_start = len(data)
-                continue
-            refuted.add(label)
-        if any(cells[row] for cells in columns):
-            data.append(row)
-    agreed = [row for row in agreed if labels[row] not in refuted]
-    sums = [row for row in agreed if claims[labels[row]] is math.fsum]
-    closing = [row for row in agreed if row > max(data, default=0)]
-    if not any(claims[labels[row]] in (math.fsum, fmean) for row in closing):
-        return set()
-    return {*sums, *closing}
-
-
-def _ends_in_sums(table: Table, tail: list[tuple[str, ...]]) -> bool:
-    """Is the last row a total, though no label that we know says so?"""
-    *others, last = tail
-    figures = [place for place, cell in enumerate(last) if _is_number(cell)]
-    words = [place for place, cell in enumerate(last) if _is_word(cell)]
-    if len(others) < _TAIL // 2 or len(figures) < 2 or len(words) > 1:
-        return False
-    for place in figures:  # a cheap test, which most files fail
-        sizes = _figures([row[place] for row in (*others, last)], ".")
-        if len(sizes) < 2 or abs(sizes[-1]) <= max(map(abs, sizes[:-1])):
-            return False
-    for place, name in enumerate(table.columns):
-        *above, cell = table.cells(name)
-        if place in words and (cell in above or 2 * len(set(above)) > len(above)):
-            return False  # it is one of the column's values, or names
-        if place in figures and not _agrees(cell, above, math.fsum):
-            return False
-    return True
-
-
-def _figures(cells: Sequence[str], mark: str) -> list[float]:
-    """Return the numbers among some cells."""
-    numbers = _floats(cells, mark)
-    if numbers is not None:
-        return [number for number in numbers if number is not None]
-    numerals = map(_numeral, map(_tidy, cells))
-    return [numeral.value(mark) for numeral in numerals if numeral.readings]
-
-
-def _sums_up(columns: list[Sequence[str]], row: int, above: Sequence[int],
-             statistic: _Statistic) -> bool:
-    """Are half or more of a row's figures that statistic of the rows above?
-
-    A row of totals may also give rates and counts, but it has no other words.
-    """
-    if len(above) < 2 or any(_is_word(cells[row]) for cells in columns):
-        return False
-    pick = _picker(above)
-    figures = [cells for cells in columns if _is_number(cells[row])]
-    checked = [cells for cells in figures if _figures(pick(cells)[:_HEAD], ".")]
-    if not checked:  # it can only be counting words
-        return bool(figures) and statistic is math.fsum
-    own = [_agrees(cells[row], pick(cells), statistic) for cells in checked]
-    agreed = [is_own or _agrees(cells[row], pick(cells), fmean)
-              for is_own, cells in zip(own, checked)]
-    needed = len(checked) + (statistic is not math.fsum)  # a sum is no fluke
-    return any(own) and 2 * sum(agreed) >= needed
-
-
-def _agrees(cell: str, cells: Sequence[str], statistic: _Statistic) -> bool:
-    """Is a figure that statistic of some cells, but for rounding?"""
-    for mark, figure in _numeral(_tidy(cell)).readings.items():
-        numbers = _figures(cells, mark)
-        decimals = len(re.sub(r"\D", "", cell.partition(mark)[2]))
-        with suppress(OverflowError):
-            if numbers and math.isclose(figure, statistic(numbers), rel_tol=1e-4,
-                                        abs_tol=0.501 * 10**-decimals):
-                return True
-    return False
-
-
-def _closing_remarks(table: Table) -> set[int]:
-    """Find the last rows that hold one text each, as "Source: ..." does."""
-    remarks: set[int] = set()
-    for row in reversed(_tail(table)[1:]):
-        filled = [pair for pair in zip(table.columns, row) if pair[1].strip()]
-        if len(filled) != 1:
-            break
-        name, text = filled[0]
-        if _is_number(text) or table.cells(name).count(text) > 1:
-            break
-        remarks.add(len(table) - 1 - len(remarks))
-    return remarks
-
-
-# === 6. Writing ===
+# A root and a schema, which together take new rows to their leaves. Offers
+# _Model, the walks, the conditions, and the record that is saved.
 
 # --- Conditions ---
 
@@ -6491,6 +5705,70 @@ def _condition(test: Test, key: Key) -> _Condition:
     return _Range(test.column, above, up_to, key == test.missing, test.saw_missing)
 
 
+def _route_text(route: _Route) -> str:
+    """Return "sky = sun and heat > 21"."""
+    if len(route) == 1:
+        return str(*route.values())
+    return " and ".join(part.among_others() for part in route.values())
+
+
+# --- Walking a tree ---
+
+
+class _Visit(NamedTuple):
+    """A node, and the branch that leads to it. The root is its own parent."""
+
+    node: Node
+    parent: Node
+    key: Key
+    depth: int
+
+    def condition(self) -> _Condition:
+        """Describe the branch."""
+        return _condition(self.parent.test, self.key)
+
+
+def _walk(root: Node, max_depth: int | None = None) -> Iterator[_Visit]:
+    """Visit the nodes in the order that a tree is printed."""
+    pending = [_Visit(root, root, None, 0)]
+    while pending:
+        visit = pending.pop()
+        yield visit
+        node, _, _, depth = visit
+        if node.branches and depth != max_depth:
+            for key, child in reversed(node.branches.items()):
+                pending.append(_Visit(child, node, key, depth + 1))
+
+
+def _bottom_up(root: Node) -> list[Node]:
+    """List the nodes with every child before its parent."""
+    nodes = [root]
+    for node in nodes:
+        nodes += node.branches.values()
+    return nodes[::-1]
+
+
+def _leaves(root: Node) -> list[Node]:
+    """List the leaves, in no set order."""
+    return [node for node in _bottom_up(root) if not node.branches]
+
+
+def _levels(root: Node) -> Iterator[list[Node]]:
+    """Yield the nodes at each depth, from the root down."""
+    level = [root]
+    while level:
+        yield level
+        level = [child for node in level for child in node.branches.values()]
+
+
+def _leaf_counts(root: Node) -> dict[Node, int]:
+    """Count the leaves under each node."""
+    leaves: dict[Node, int] = {}
+    for node in _bottom_up(root):
+        leaves[node] = sum([leaves[c] for c in node.branches.values()]) or 1
+    return leaves
+
+
 def _routes(root: Node, max_depth: int | None = None
             ) -> Iterator[tuple[_Visit, _Route]]:
     """Walk the tree, merging the conditions on the way to each node."""
@@ -6504,43 +5782,1499 @@ def _routes(root: Node, max_depth: int | None = None
         yield visit, routes[visit.depth]
 
 
-def _route_text(route: _Route) -> str:
-    """Return "sky = sun and heat > 21"."""
-    if len(route) == 1:
-        return str(*route.values())
-    return " and ".join(part.among_others() for part in route.values())
+# --- The schema: a tree's columns in new data ---
 
 
-# --- Laying out text ---
+@dataclass
+class _Schema(_Expected):
+    """What a tree remembers of its table."""
+
+    tested: dict[str, int] = field(init=False)
+    kinds: dict[str, _Kind]  # of the target, and of the columns tested
+    weighed_by: dict[str, str]  # the columns named by `count` and `weight`
+
+    def __post_init__(self) -> None:
+        names = [name for name in self.kinds if name != self.target]
+        self.tested = dict(zip(names, count()))
+
+    @property
+    def is_for_amounts(self) -> bool:
+        """Is the target an amount, rather than a class?"""
+        return isinstance(self.kinds[self.target], _Numbers)
+
+    def weights_in(self, table: Table) -> dict[str, str]:
+        """Find the columns of counts and weights, if a table has them."""
+        found = {}
+        for option, name in self.weighed_by.items():
+            with suppress(Error):
+                found[option] = self.find(table, name)
+        return found
+
+    def values(self, table: Table, name: str, notes: _Notes
+               ) -> Sequence[Value]:
+        """Return what a table's cells mean, in one of the tree's columns."""
+        found, kind = self.find(table, name), self.kinds[name]
+        if not table.file or not table.is_text(found):
+            return [kind.read_given(cell, name) for cell in table.cells(found)]
+        texts, codes = _condensed(table.cells(found))
+        kind = _amended(table.file.reading, kind)
+        values, strays = kind.read_all(texts)
+
+        def where(text: str) -> str:
+            return table.where(codes.index(texts.index(text)))
+
+        if strays:
+            is_all_stray = values.count(None) == len(values)
+            note = _stray_note(_show(name), kind, strays, is_all_stray, where)
+            notes.setdefault((table.source, name), note)
+        if isinstance(kind, _Numbers) and table.file.contradicts(kind.decimal):
+            for text in _marks_needed(texts[:1000])[0][:1]:
+                notes.setdefault((table.source, name, "mark"), _message(
+                    "{name}: read {text!r} as {number}, as in training; set "
+                    "the decimal mark with {decimal}", name=_show(name),
+                    text=text, number=_show(values[texts.index(text)])))
+        return values if isinstance(codes, range) else _picker(codes)(values)
 
 
-def _width(text: str) -> int:
-    """Count the terminal cells that a text fills: two for Chinese."""
-    if text.isascii():
-        return len(text)
-    width = 0
-    for char in text:
-        if unicodedata.category(char) not in ("Mn", "Me", "Cf"):
-            width += 2 if unicodedata.east_asian_width(char) in "WF" else 1
-    return width
+def _stray_note(name: str, kind: _Kind, strays: list[str], is_all_stray: bool,
+                where: Callable[[str], str]) -> str:
+    """Say that unreadable cells were taken as missing, if they may be."""
+    strays = list(dict.fromkeys(strays))
+    for stray in strays:
+        if refusal := kind.refusal(stray):
+            raise Error(_message("{where}: in {name}, {refusal}",
+                                 where=where(stray), name=name, refusal=refusal))
+    listed = _listed([repr(stray[:40]) for stray in strays], 3)
+    if is_all_stray and len(strays) > 1 and not kind.had_words:
+        raise Error(f"{where(strays[0])}: {name} must hold {kind.holds} as in "
+                    f"training, but it has only {listed}")
+    return (f"{name}: took {listed} as missing, among {kind.holds} "
+            f"({where(strays[0])})")
 
 
-def _aligned(table: list[list[str]],
-             text_columns: Collection[int] = (0,)) -> list[str]:
-    """Lay out rows of cells, with text to the left and figures to the right.
+def _amended(reading: _Reading, kind: _Kind) -> _Kind:
+    """Return a tree's kind, amended by what the user says of this file."""
+    if reading.dates and isinstance(kind, _Dates):
+        kind = replace(kind, order=reading.dates)
+    if not reading.missing and reading.decimal in (None, kind.decimal):
+        return kind
+    return replace(kind, missing=(*kind.missing, *reading.missing),
+                   decimal=reading.decimal or kind.decimal)
 
-    >>> _aligned([["sun", "1"], ["rain", "20"]])
-    ['sun    1', 'rain  20']
+
+def _schema(training: _Training, root: Node | None = None) -> _Schema:
+    """Return what a tree must remember. With none, nothing is tested."""
+    named: dict[str, set[Value]] = defaultdict(set)
+    for node in _bottom_up(root) if root else ():
+        if isinstance(node.test, Among):
+            named[node.test.column].update(node.test.values)
+        elif node.test:
+            named[node.test.column].update(node.branches)
+    kinds = {c.name: c.learned_kind().discreet(named[c.name])
+             for c in training.features if c.name in named}
+    labels = training.labels.learned_kind()
+    if isinstance(labels, _Categories):
+        labels = replace(labels, blank=None)  # no class is no class
+    kinds[training.labels.name] = labels
+    features = {column.name: column.kind.name for column in training.features}
+    return _Schema(training.columns, training.labels.name, features, kinds,
+                   training.weighed_by)
+
+
+def _find_class(given: Any, kind: _Kind) -> Label:
+    """Return the class that an option names, however it is typed."""
+    label = kind.read_given(given, "a class")
+    if isinstance(given, str) and not kind.has_category(label):
+        alike = [c for c in kind.categories if _folded(str(c)) == _folded(given)]
+        label = alike[0] if len(alike) == 1 else label
+    classes = [label for label in kind.categories if label is not None]
+    if label not in classes:
+        raise Error(f"there is no class {given!r}; there are "
+                    f"{_listed(classes, 12)}")
+    return label
+
+
+# --- Taking rows down a tree ---
+
+_Step = tuple[Any, ...]
+
+
+class _Router:
+    """Takes rows down a tree, for rows that are indexed as `keys` says.
+
+    The rule is `_next`. For speed, each node also becomes a step, (key, low,
+    high, left, right, node), which settles the cells that need no reading:
+    numbers clearly under `low` or over `high`, and categories in `left`.
     """
-    widths = [max(map(_width, column)) for column in zip(*table)]
-    lines = []
-    for row in table:
-        cells = []
-        for place, cell in enumerate(row):
-            gap = " " * (widths[place] - _width(cell))
-            cells.append(cell + gap if place in text_columns else gap + cell)
-        lines.append("  ".join(cells).rstrip())
-    return lines
+
+    def __init__(self, tree: _Model, keys: Mapping[str, Any],
+                 are_read: bool = False) -> None:
+        self.kinds = tree.schema.kinds
+        self.are_read = are_read  # the rows hold values, not cells
+        self.steps: dict[Node, _Step] = {}
+        for node in _bottom_up(tree.root):
+            self.steps[node] = self._step(node, keys)
+        self.start = self.steps[tree.root]
+
+    def _step(self, node: Node, keys: Mapping[str, Any]) -> _Step:
+        """Return the step for a node, whose children have theirs."""
+        test = node.test
+        if test is None:
+            return None, None, None, None, None, node
+        kind, key = self.kinds[test.column], keys[test.column]
+        if isinstance(test, AtMost):
+            low = high = test.threshold
+            if not self.are_read:
+                low, high = kind.margins(test.threshold)
+            left, right = node.branches.values()
+            return key, low, high, self.steps[left], self.steps[right], node
+        values: Iterable[Value] = node.branches
+        if isinstance(test, Among):
+            values = chain(test.values, kind.categories[:_MANY_VALUES])
+        by_value = {value: self.steps[node.branches[test.branch(value)]]
+                    for value in values}
+        return key, None, None, by_value, None, node
+
+    def _next(self, node: Node, cell: Cell) -> _Step:
+        """Read a cell, and take its branch. If there is none, stop here."""
+        test = node.test
+        if not self.are_read:
+            cell = self.kinds[test.column].read_given(cell, test.column)
+        child = node.branches.get(test.branch(cell))
+        if child is None:
+            return None, None, None, None, None, node
+        return self.steps[child]
+
+    def stops(self, rows: Iterable[Any]) -> list[Node]:
+        """Return where each row stops: at a leaf, or for want of a branch."""
+        stops = []
+        start = self.start
+        for row in rows:
+            key, low, high, left, right, node = start
+            while key is not None:
+                cell = row[key]
+                try:
+                    if low is None:
+                        step = left.get(cell) or self._next(node, cell)
+                    elif cell < low:
+                        step = left
+                    elif cell > high:
+                        step = right
+                    else:
+                        step = self._next(node, cell)
+                except (TypeError, ArithmeticError):  # text, None or a list
+                    step = self._next(node, cell)
+                key, low, high, left, right, node = step
+            stops.append(node)
+        return stops
+
+
+class _Routed(NamedTuple):
+    """A table's values in the tested columns, and where each row stops."""
+
+    rows: list[tuple[Value, ...]]
+    stops: list[Node]
+
+
+class _Known(NamedTuple):
+    """Routed rows whose classes are known, and how much each counts."""
+
+    routed: _Routed
+    labels: Sequence[Label]
+    masses: Sequence[float]
+
+    def totals(self) -> dict[tuple[Node, Label], float]:
+        """Sum the rows of each class that stop at each node."""
+        return _totals(list(zip(self.routed.stops, self.labels)), self.masses)
+
+
+@dataclass(eq=False, repr=False)
+class _Model:
+    """A root, and how to read the rows that are taken down from it."""
+
+    root: Node
+    schema: _Schema
+    criterion: str
+    positive: Label = None  # the class whose rate is shown
+    _routers: dict[Any, _Router] = field(default_factory=dict, init=False)
+
+    @property
+    def n_leaves(self) -> int:
+        """The number of leaves."""
+        return len(_leaves(self.root))
+
+    @property
+    def depth(self) -> int:
+        """The most tests on any path."""
+        return sum(1 for _ in _levels(self.root)) - 1
+
+    def importances(self) -> dict[str, float]:
+        """Return each feature's share of the tree's total gain, largest first."""
+        impurity = _impurity(self.criterion)
+        gains = dict.fromkeys(self.schema.features, 0.0)
+        for node in _bottom_up(self.root):
+            if node.test:
+                parts = [child.outcome for child in node.branches.values()]
+                gained = gain(impurity, node.outcome, parts)
+                gains[node.test.column] += node.outcome.size * gained
+        total = math.fsum(gains.values()) or 1.0
+        ranked = sorted(gains, key=lambda name: -round(gains[name] / total, 9))
+        return {name: gains[name] / total for name in ranked}
+
+    @cached_property
+    def class_of_interest(self) -> Label:
+        """The class whose rate ranks the leaves: if not named, the rarer."""
+        classes = self.root.outcome.counts
+        if self.positive is None and len(classes) == 2:
+            return list(classes)[-1]
+        return self.positive
+
+    def need_classes(self, wanted: str) -> None:
+        """Refuse what makes no sense for amounts."""
+        _require(not self.schema.is_for_amounts,
+                 wanted + " needs classes, but {name} is an amount",
+                 name=_show(self.schema.target))
+
+    def with_positive(self, given: Any) -> _Model:
+        """Return the same tree, showing the rate of a class if one is given."""
+        if given is None:
+            return self
+        self.need_classes("{positive!s}")
+        kind = self.schema.kinds[self.schema.target]
+        return replace(self, positive=_find_class(given, kind))
+
+    def shares(self, node: Node) -> dict[Label, float]:
+        """Return each class's share of a node's training rows."""
+        return {label: node.outcome.level(label) for label in self.root.outcome}
+
+    def level(self, node: Node) -> float:
+        """Return a node's mean, or its rate of the class of interest."""
+        outcome: Outcome = node.outcome
+        return outcome.level(self.class_of_interest)
+
+    def leaf_numbers(self) -> dict[Node, int]:
+        """Number the leaves from 1: by rate, then in the order printed."""
+        leaves = [visit.node for visit in _walk(self.root)
+                  if not visit.node.branches]
+        leaves.sort(key=lambda leaf: -self.level(leaf))
+        return dict(zip(leaves, count(1)))
+
+    def stops(self, data: Any) -> list[Node]:
+        """Return the node where each row stops."""
+        if router := self._router_for(data):
+            try:
+                return router.stops(data)
+            except KeyError:  # a later dict leaves a key out
+                pass
+        table = _as_table(data, self.schema)
+        if table.file:
+            return self.route(table, {}).stops
+        names = self.schema.tested if len(table) else {}
+        columns = [table.cells(self.schema.find(table, n)) for n in names]
+        rows = zip(*columns) if columns else [()] * len(table)
+        return self._router("tested").stops(rows)
+
+    def _router_for(self, rows: Any) -> _Router | None:
+        """Return a router that takes plain rows as they are, with no table."""
+        if type(rows) is not list or not rows:
+            return None
+        first = rows[0]
+        if len(rows) > 1 and len(set(map(type, rows))) > 1:
+            return None
+        if type(first) is dict and first.keys() >= self.schema.tested.keys():
+            return self._router("named")
+        if type(first) not in (list, tuple):
+            return None
+        if len(rows) > 1 and len(set(map(len, rows))) > 1:
+            return None
+        return self._router(len(first))
+
+    def _router(self, shape: int | str) -> _Router:
+        """Return the router for rows of some width, or of another shape."""
+        if shape not in self._routers:
+            keys: Mapping[str, Any] = self.schema.tested
+            if isinstance(shape, int):
+                keys = dict(zip(self.schema.layout(shape, _IN_MEMORY), count()))
+            elif shape == "named":
+                keys = {name: name for name in keys}
+            self._routers[shape] = _Router(self, keys, shape == "read")
+        return self._routers[shape]
+
+    def route(self, table: Table, notes: _Notes) -> _Routed:
+        """Read a table's tested columns, and take its rows down the tree."""
+        columns = [self.schema.values(table, name, notes)
+                   for name in self.schema.tested]
+        return self.route_values(columns, len(table))
+
+    def route_values(self, columns: Iterable[Sequence[Value]],
+                     n_rows: int) -> _Routed:
+        """Take rows down the tree, given the values of its tested columns."""
+        rows = list(zip(*columns)) or [()] * n_rows
+        return _Routed(rows, self._router("read").stops(rows))
+
+    def known(self, table: Table, notes: _Notes) -> _Known:
+        """Route the rows of a table that have a class."""
+        _require(len(table), "{source} has no rows", source=table.source)
+        notes.update(zip(table.notes, table.notes))
+        labels = self.schema.values(table, self.schema.target, notes)
+        rows, numbers = _usable_rows(table, self.schema.target, labels,
+                                     self.schema.weights_in(table), notes)
+        if len(rows) < len(table):
+            table, labels = table.take(rows), _picker(rows)(labels)
+        if not self.schema.is_for_amounts:
+            self._check_known_classes(table, labels, notes)
+        masses = _masses(len(table), numbers.get("count"), numbers.get("weight"))
+        return _Known(self.route(table, notes), labels, masses)
+
+    def _check_known_classes(self, table: Table, labels: Sequence[Label],
+                             notes: _Notes) -> None:
+        """Note classes that are new to the tree; refuse a file of only such."""
+        classes = self.root.outcome.counts
+        if unknown := [c for c in dict.fromkeys(labels) if c not in classes]:
+            message = (f"{table.source} has classes that the tree never "
+                       f"learned: {_listed(unknown, 5)}. The tree's are "
+                       f"{_listed(list(classes), 5)}")
+            has_none = classes.keys().isdisjoint(labels)
+            if table.file and len(unknown) > 1 and has_none:
+                raise Error(message)
+            notes[table.source, "classes"] = message
+
+    @cached_property
+    def _route_to(self) -> dict[Node, _Route]:
+        """The conditions on the way to each node."""
+        return {visit.node: route for visit, route in _routes(self.root)}
+
+    def count_unseen(self, routed: _Routed,
+                     masses: Sequence[float] = ()) -> int:
+        """Count the rows that met a value with no branch, or a new one."""
+        stops = routed.stops
+        unseen = {row for row, stop in enumerate(stops) if stop.branches}
+        for name, place in self.schema.tested.items():
+            kind = self.schema.kinds[name]
+            if not isinstance(kind, _Categories) or not kind.is_whole:
+                continue
+            values = [row[place] for row in routed.rows]
+            if new := set(values).difference(kind.values):
+                unseen.update(
+                    row for row, value in enumerate(values)
+                    if value in new and name in self._route_to[stops[row]])
+        return round(sum(masses[row] for row in unseen)) if masses else len(unseen)
+
+    def reasons(self, routed: _Routed) -> Iterator[list[str]]:
+        """Yield the conditions that each row met."""
+        places = self.schema.tested
+        texts = {stop: {name: str(condition.for_a_value())
+                        for name, condition in self._route_to[stop].items()}
+                 for stop in set(routed.stops)}
+        for row, stop in zip(routed.rows, routed.stops):
+            reasons = []
+            for name, text in texts[stop].items():
+                if row[places[name]] is None:
+                    text = f"{_show(name)} is missing"
+                reasons.append(text)
+            if stop.test:
+                met = _condition(stop.test, row[places[stop.test.column]])
+                reasons.append(f"{met} (no branch for that)")
+            yield reasons
+
+
+# --- Saved models ---
+
+_FORMAT_NAME = "id3 tree"
+_FORMAT_VERSION = 2
+_KINDS = {kind.name: kind for kind in
+          (_Numbers, _Categories, _Dates, _Times, _Ordered)}
+_Record = dict[str, Any]
+
+
+def _record(tree: _Model) -> _Record:
+    """Return the model as flat lists and dicts, with the nodes in preorder."""
+    places = {visit.node: n for n, visit in enumerate(_walk(tree.root))}
+    schema = tree.schema
+    return {
+        "format": _FORMAT_NAME,
+        "version": _FORMAT_VERSION,
+        "target": schema.target,
+        "criterion": tree.criterion,
+        "positive": tree.positive,
+        "prices": list(getattr(tree.root.outcome, "prices", {}).items()),
+        "weighed_by": schema.weighed_by,
+        "columns": schema.columns,
+        "features": list(schema.features.items()),
+        "kinds": [{"column": name, "kind": kind.name, **kind.settings()}
+                  for name, kind in schema.kinds.items()],
+        "nodes": [_node_record(node, places, schema) for node in places],
+    }
+
+
+def _outcome_record(outcome: Outcome) -> _Record:
+    """Return what a node's rows came to."""
+    entry: _Record
+    if isinstance(outcome, _Spread):
+        entry = {"rows": outcome.n_rows, "mean": outcome.prediction,
+                 "errors": outcome.errors}
+        if outcome.size != outcome.n_rows:
+            entry["weight"] = outcome.size
+        return entry
+    entry = {"counts": list(outcome.counts.items())}
+    if isinstance(outcome, _Weighed):
+        entry["weights"] = list(outcome.values())
+    return entry
+
+
+def _node_record(node: Node, places: dict[Node, int],
+                 schema: _Schema) -> _Record:
+    """Return one node, with its children as their places in the list."""
+    entry = _outcome_record(node.outcome)
+    test = node.test
+    if test is None:
+        return entry
+    entry["column"] = test.column
+    if isinstance(test, AtMost):
+        entry["threshold"] = schema.kinds[test.column].written(test.threshold)
+        entry["missing"] = test.missing
+        entry["saw_missing"] = test.saw_missing
+    elif isinstance(test, Among):
+        entry["among"] = test.values
+    else:
+        entry["values"] = list(node.branches)
+    entry["children"] = [places[child] for child in node.branches.values()]
+    return entry
+
+
+def _upgraded(record: _Record) -> _Record:
+    """Turn a record of format version 1 into one of version 2."""
+    features = dict(record["features"])
+    kinds = []
+    for old in record["kinds"]:
+        kind = {"column": old["name"],
+                "kind": features.get(old["name"], _Categories.name),
+                "decimal": old["decimal"] or ".",
+                "unit": old["unit"], "missing": old["missing"]}
+        if kind["kind"] == _Categories.name:
+            texts = [v for v in old["values"] if isinstance(v, str)]
+            kind["values"] = old["values"]
+            alike = _first_alike(texts, lambda text: _folded(_tidy(text)))
+            kind["matching"] = "tidy" if alike else "folded"
+        kinds.append(kind)
+    for node in record["nodes"]:
+        if "branches" not in node:
+            continue
+        branches = dict(node.pop("branches"))
+        node["children"] = list(branches.values())
+        if "other" in node:
+            node["among"] = list(branches)
+            node["children"].append(node["other"])
+        node["values"] = list(branches)
+    return {**record, "version": 2, "kinds": kinds, "positive": None,
+            "prices": [], "weighed_by": {}}
+
+
+def _model_from(record: _Record) -> _Model:
+    """Rebuild a tree, checking all that prediction and the exports rely on."""
+    schema = _schema_from(record)
+    criteria = [_FOR_AMOUNTS] if schema.is_for_amounts else _CRITERIA
+    _require(record["criterion"] in criteria, "its criterion is unknown")
+    classes = set(schema.kinds[schema.target].categories) - {None}
+    prices = {label: _positive(price) for label, price in record["prices"]}
+    unclaimed: dict[int, Node] = {}
+    for place, entry in reversed(list(enumerate(record["nodes"]))):
+        if schema.is_for_amounts:
+            node = Node(_spread_from(entry))
+        else:
+            node = Node(_tally_from(entry, classes, prices))
+        if "column" in entry:
+            node.test, keys = _test_from(entry, schema)
+            # A child comes later and is taken once, so there is no cycle.
+            children = [unclaimed.pop(child) for child in entry["children"]]
+            node.branches = dict(zip(keys, children))
+            _check_children(node, children)
+        unclaimed[place] = node
+    _require(list(unclaimed) == [0], "its nodes do not form one tree")
+    _require(record["positive"] is None or record["positive"] in classes,
+             "its positive class is unknown")
+    return _Model(unclaimed[0], schema, record["criterion"], record["positive"])
+
+
+def _positive(number: float) -> float:
+    """Return a saved weight, unless it cannot be one."""
+    _require(type(number) is float and 1e-300 < number < 1e300,
+             "a weight is wrong")
+    return number
+
+
+def _schema_from(record: _Record) -> _Schema:
+    """Rebuild the schema."""
+    kinds: dict[str, _Kind] = {}
+    for entry in record["kinds"]:
+        settings = {key: _tuples(value) for key, value in entry.items()}
+        name, kind = settings.pop("column"), _KINDS[settings.pop("kind")]
+        kinds[name] = kind(**settings)
+        kinds[name].check()
+    target, features = record["target"], dict(record["features"])
+    columns = list(record["columns"])
+    _require(
+        all(isinstance(name, str) for name in columns)
+        and target in kinds and target not in features
+        and set(kinds) <= {*features, target} <= set(columns)
+        and set(features.values()) <= set(_KINDS),
+        "its columns do not agree")
+    weighed_by = dict(record["weighed_by"])
+    _require(set(weighed_by.values()) <= set(columns), "a weight has no column")
+    return _Schema(columns, target, features, kinds, weighed_by)
+
+
+def _tuples(value: Any) -> Any:
+    """Turn JSON's lists back into tuples."""
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value
+
+
+def _tally_from(entry: _Record, classes: set[Label],
+                prices: dict[Label, float]) -> _Classes:
+    """Rebuild what a node's rows came to."""
+    tally = _Classes(map(tuple, entry["counts"]))
+    _require(tally and tally.keys() <= classes
+             and all(type(n) is int and n > 0 for n in tally.values())
+             and tally.size < 2**80, "a count is wrong")
+    if "weights" not in entry:
+        return tally
+    weights = map(_positive, entry["weights"])
+    return _Weighed({label: next(weights, 1.0) for label in tally}, tally, prices)
+
+
+def _spread_from(entry: _Record) -> _Spread:
+    """Rebuild what a node's amounts came to."""
+    n_rows, mean, errors = entry["rows"], entry["mean"], entry["errors"]
+    _require(type(n_rows) is int and 0 < n_rows < 2**80
+             and type(mean) is float and abs(mean) <= _LARGEST_AMOUNT
+             and type(errors) is float and 0 <= errors < math.inf,
+             "a mean is wrong")
+    size = _positive(entry["weight"]) if "weight" in entry else n_rows
+    return _Spread(n_rows, size, mean, errors)
+
+
+def _test_from(entry: _Record, schema: _Schema) -> tuple[Test, Sequence[Key]]:
+    """Rebuild a node's test, and the keys of its branches."""
+    column = entry["column"]
+    kind = schema.kinds[column]
+    _require(column != schema.target, "it tests its own class")
+    if "threshold" in entry:
+        threshold = kind.threshold(entry["threshold"])
+        _require(entry["missing"] in ("<=", ">"), "a missing side is wrong")
+        saw_missing = bool(entry["saw_missing"])
+        test = AtMost(column, threshold, entry["missing"], saw_missing)
+        return test, _two_keys(test)
+    values = tuple(entry["among"] if "among" in entry else entry["values"])
+    _require(values and all(map(kind.has_category, values)),
+             "a test does not fit its column")
+    if "among" in entry:
+        among = Among(column, values)
+        return among, _two_keys(among)
+    return ByValue(column), values
+
+
+def _check_children(node: Node, children: list[Node]) -> None:
+    """Refuse children that are not the parts of their parent."""
+    totals: Counter[Label] = Counter()
+    for child in children:
+        totals.update(child.outcome.counts)
+    _require(1 < len(node.branches) == len(children) and totals == node.outcome.counts
+             and node.outcome.n_rows == sum(child.outcome.n_rows for child in children),
+             "its counts do not add up")
+
+
+def _checksum(record: _Record) -> int:
+    """Sum the content, not its layout, so that only a real edit shows."""
+    return zlib.crc32(json.dumps(record, sort_keys=True, allow_nan=False).encode())
+
+
+def _check_literals(tree: _Model) -> None:
+    """Refuse a tree with a value that JSON, Python and SQL cannot all hold."""
+    for kind in tree.schema.kinds.values():
+        for value in kind.categories:
+            if type(value) is float and math.isfinite(value):
+                continue
+            _require(value is None or type(value) in (str, int, bool),
+                     "cannot write {value!r} to a file or as code; only text, "
+                     "finite numbers and booleans can be. Convert the column "
+                     "before learning", value=value)
+
+
+# === Learning ===
+#
+# Chooses tests, prunes, and searches for small trees. Offers _Task, _task,
+# _fit and _remarks, and their parts for the working to show.
+
+# --- Choosing among columns ---
+
+
+class _Score(NamedTuple):
+    """How one column's best split does at a node."""
+
+    split: Split
+    charge: float = 0.0  # what a small tree takes off the gain
+    split_information: float = 1.0  # what a ratio divides it by
+    is_out: bool = False  # of the running, for too little gain
+
+    @property
+    def net_gain(self) -> float:
+        """The gain less the charge."""
+        return self.split.gain - self.charge
+
+    @property
+    def merit(self) -> float:
+        """What the columns are ranked by."""
+        return self.net_gain / self.split_information
+
+
+@dataclass
+class _Chooser:
+    """Picks the test for a node, as the options say."""
+
+    columns: Sequence[Column]
+    options: _Options
+
+    def __call__(self, rows: Rows) -> Test | None:
+        if self.options.by_ratio:
+            best = _highest(self.scores(rows))
+            return best and best.split.test
+        split = rows.best_split(self.columns)
+        if split is None or split.gain < self.options.min_gain - TIE:
+            return None
+        if self.options.criterion == "error" and split.gain <= TIE:
+            # Most tests gain nothing by it, and the first peels off one row.
+            return split.test if sum(split.sizes) <= _TEXTBOOK_ROWS else None
+        return split.test
+
+    def scores(self, rows: Rows) -> list[_Score]:
+        """Score each column that can divide the rows."""
+        splits = [rows.best_split([column]) for column in self.columns]
+        return self.judged(rows, [_Score(split) for split in splits if split])
+
+    def judged(self, rows: Rows, scores: list[_Score]) -> list[_Score]:
+        """Rule out the weak, and for a ratio add the split information."""
+        least = self.options.min_gain - TIE
+        scores = [s._replace(is_out=s.split.gain < least) for s in scores]
+        if not self.options.by_ratio:
+            return scores
+        average = -math.inf
+        if self.options.criterion == "gain-ratio":
+            # C4.5 distrusts a high ratio that comes of a tiny divisor.
+            average = _average_gain(scores, self.options)
+        return [s._replace(is_out=s.is_out or s.net_gain < average - TIE,
+                           split_information=_split_information(rows, s.split))
+                for s in scores]
+
+
+def _average_gain(scores: list[_Score], options: _Options) -> float:
+    """Return the average gain of the columns that gain enough."""
+    gains = [score.net_gain for score in scores
+             if score.split.gain >= options.min_gain - TIE]
+    return math.fsum(gains) / max(1, len(gains))
+
+
+def _split_information(rows: Rows, split: Split) -> float:
+    """Return the entropy of the sizes of a split's branches."""
+    sizes: Sequence[float] = split.sizes
+    if isinstance(rows.outcome, _Weighed):
+        sizes = [part.outcome.size for part in rows.divide(split.test).values()]
+    return max(TIE, entropy(dict(enumerate(sizes))))
+
+
+def _highest(scores: list[_Score]) -> _Score | None:
+    """Return the score of most merit. Of those that tie, the first."""
+    best = None
+    for score in scores:
+        if not score.is_out and (not best or score.merit > best.merit + TIE):
+            best = score
+    return best
+
+
+# --- Pruning ---
+
+_C45_MARGIN = 0.1  # errors that a subtree must save, for C4.5 to keep it
+
+
+class _Decision(NamedTuple):
+    """Whether a node's test was cut, and the figures that decided it."""
+
+    node: Node
+    test: Test
+    figures: tuple[float, ...]
+    is_cut: bool
+
+
+class _Pruning(NamedTuple):
+    """What one way of pruning decided, and its rule in words."""
+
+    decisions: list[_Decision]
+    rule: str
+    figures: tuple[str, ...] = "as a leaf", "as a subtree"
+
+
+def _prune(root: Node, errors_as_leaf: Callable[[Node], float],
+           errors_at_test: Mapping[Node, float],
+           margin: float) -> list[_Decision]:
+    """From the bottom up, cut each subtree that saves `margin` or less."""
+    errors: dict[Node, float] = {}
+    decisions = []
+    for node in _bottom_up(root):
+        as_leaf = errors[node] = errors_as_leaf(node)
+        if node.test is None:
+            continue
+        below = math.fsum(errors[child] for child in node.branches.values())
+        as_subtree = errors_at_test.get(node, 0) + below
+        is_cut = as_leaf <= as_subtree * (1 + TIE) + margin
+        decisions.append(_Decision(node, node.test, (as_leaf, as_subtree), is_cut))
+        if is_cut:
+            node.test, node.branches = None, {}
+        else:
+            errors[node] = as_subtree
+    return decisions
+
+
+def _prune_pessimistically(root: Node, confidence: float) -> _Pruning:
+    """Prune by an upper limit on each leaf's errors (Quinlan, 1993, ch. 4)."""
+    z = -NormalDist().inv_cdf(confidence)
+
+    def estimated_errors(node: Node) -> float:
+        n: float = node.outcome.size
+        if node.outcome.is_pure:
+            return n * (1 - math.pow(confidence, 1 / n))
+        wrong: float = min(n, node.outcome.errors + 0.5)  # weights can be small
+        spread = z * math.sqrt(wrong * (1 - wrong / n) + z * z / 4)
+        return n * (wrong + z * z / 2 + spread) / (n + z * z)
+
+    return _Pruning(_prune(root, estimated_errors, {}, _C45_MARGIN),
+                    f"by estimated errors at confidence {confidence}: cut if a "
+                    f"leaf has at most {_C45_MARGIN} more")
+
+
+def _prune_by_validation(root: Node, known: _Known) -> _Pruning:
+    """Cut wherever a leaf does no worse on rows whose answers are known."""
+    parents = {visit.node: visit.parent for visit in _walk(root)}
+    as_leaf: dict[Node, float] = defaultdict(float)
+    at_test: dict[Node, float] = defaultdict(float)
+    for (node, label), mass in known.totals().items():
+        at_test[node] += mass * node.outcome.loss(label)
+        while True:
+            as_leaf[node] += mass * node.outcome.loss(label)
+            if node is root:
+                break
+            node = parents[node]
+    return _Pruning(_prune(root, as_leaf.__getitem__, at_test, margin=0),
+                    "by errors on the validation rows: cut if a leaf has no more")
+
+
+def _prune_by_chi_square(root: Node, level: float) -> _Pruning:
+    """From the bottom up, cut each last test that chance could explain.
+
+    After Russell and Norvig, Artificial Intelligence: A Modern Approach.
+    """
+    decisions = []
+    for node in _bottom_up(root):
+        children = node.branches.values()
+        if node.test is None or any(child.test for child in children):
+            continue
+        whole, statistic = node.outcome, 0.0
+        for child, label in product(children, whole):
+            part = child.outcome
+            expected = whole[label] * part.size / whole.size
+            statistic += (part.get(label, 0) - expected) ** 2 / expected
+        degrees = (len(children) - 1) * (len(whole) - 1)
+        p = _chi_square_tail(statistic, degrees)
+        decisions.append(
+            _Decision(node, node.test, (statistic, degrees, p), p > level))
+        if p > level:
+            node.test, node.branches = None, {}
+    return _Pruning(decisions, f"by chi-square: cut if p > {level}",
+                    ("chi-square", "degrees", "p"))
+
+
+def _chi_square_tail(statistic: float, degrees: int) -> float:
+    """Return the chance of so large a statistic, by its finite series."""
+    half = statistic / 2
+    if not half:
+        return 1.0
+    terms = [math.erfc(math.sqrt(half))] if degrees % 2 else []
+    for step in range(degrees // 2):
+        k = step + degrees % 2 / 2
+        terms.append(math.exp(k * math.log(half) - half - math.lgamma(k + 1)))
+    return min(1.0, math.fsum(terms))
+
+
+# --- Small trees ---
+#
+# A small tree is the one that tells the training rows' classes in the fewest
+# bits, counting the bits that it takes to tell the tree itself. There are two
+# ways to count. The strict one is a true code, which noise cannot shorten:
+#
+#     for each leaf   its classes, each coded by the counts of those before it
+#     for each test   log2(the columns x the tests that its column offered)
+#
+# The generous one predicts better where the pattern is strong:
+#
+#     for each leaf   its rows x its entropy + its wrong rows + a penalty
+#     for each test   log2(the tests that its column offered)
+#
+# So `compact` searches strictly, and then again with a mix of the two that is
+# more generous the more the first tree explained.
+#
+# Tests have two branches, and are chosen greedily by gain less their bits.
+# The tree is grown too large, and cut back to the cheapest. Near the top,
+# other tests are then tried, and each is judged by the greedy tree below it
+# (after Babbar et al., 2025, and Kohler et al., 2023).
+
+_LEAF_PENALTY = 0.8  # times log2(training rows)
+_GENEROSITY = 2  # times the share of the entropy that strict tests explain
+_ERROR_BITS = 1.0  # for each wrong row
+_ERROR_BITS_ON_A_BUDGET = 2.0
+_LEVELS_AHEAD = 4
+_RIVAL_COLUMNS = 3
+_SWITCH = 0.3  # times the root of the cost, is what a rival must save
+_WORK_AHEAD = 3_000_000  # cells; a larger table gains little by looking ahead
+_MANY_ROWS = 10_000  # with so many, a test that matters pays at once
+_SEARCH_CELLS = 300  # the work of starting on a column, in cells
+_BIT_TIE = 1e-6
+_LEAVES_TO_GUESS_BY = 8  # the noise in amounts, under max_leaves alone
+_CLIPPED = 0.1  # times the root of the rows: the amounts clipped at each end
+_ROWS_FOR_A_MEAN = 3
+
+
+@dataclass(eq=False)
+class _Site:
+    """Some rows, and what is known of them, so that no search is repeated."""
+
+    rows: _FastRows
+    depth: int
+    classes: _Classes  # of amounts, their quartiles
+    strict_bits: float
+    cost: float = 0.0  # as a leaf
+    is_searched: bool = False
+    fork: _Fork | None = None  # the greedy one
+    scores: list[_Score] | None = None
+    forks: dict[Test, _Fork] = field(default_factory=dict)
+
+
+class _Fork(NamedTuple):
+    """A test at a site, the bits that name it, and the sites below."""
+
+    test: Test
+    bits: float
+    children: dict[Key, _Site]
+
+
+class _Plan(NamedTuple):
+    """A subtree, and its cost in bits."""
+
+    cost: float
+    n_leaves: int
+    site: _Site
+    fork: _Fork | None = None
+    below: tuple[_Plan, ...] = ()
+    passed_over: tuple[Test | None, float] | None = None  # the greedy choice
+
+    def leaves(self) -> list[_Site]:
+        """List the sites where it ends."""
+        plans = [self]
+        for plan in plans:
+            plans += plan.below
+        return [plan.site for plan in plans if not plan.below]
+
+    def share_explained(self) -> float:
+        """Return the share of the entropy after the first test that it removes.
+
+        The first is left out, since one strong column vouches for no other.
+        """
+        def bits(sites: Iterable[_Site]) -> float:
+            return math.fsum(s.classes.size * entropy(s.classes) for s in sites)
+
+        before = bits(part.site for part in self.below)
+        return 1 - bits(self.leaves()) / before if before else 0.0
+
+
+def _clipped(training: _Training) -> _Training:
+    """Draw in the most extreme amounts, so that no outlier pays for a test."""
+    labels = training.labels
+    rows_up_to = training.rows_up_to(labels)
+    n_clipped = int(_CLIPPED * math.sqrt(rows_up_to[-1]))
+    low = bisect_right(rows_up_to, n_clipped)
+    high = bisect_right(rows_up_to, rows_up_to[-1] - n_clipped - 1)
+    clipped = [min(max(code, low), high) for code in range(len(rows_up_to))]
+    codes = _recode(labels.codes, clipped, high)
+    return replace(training, labels=replace(labels, codes=codes))
+
+
+def _quartiles(training: _Training) -> _Training:
+    """Make each amount's quartile its class. Equal amounts share one."""
+    labels = training.labels
+    ends = training.rows_up_to(labels)
+    quartiles = [2 * (start + end) // ends[-1]
+                 for start, end in zip([0, *ends], ends)]
+    values, codes = _encode(quartiles, labels.codes, is_ordered=True)
+    return replace(training, labels=_Coded(labels.name, values, None, _Categories(), codes))
+
+
+class _SmallSearch:
+    """Finds a small tree, for `compact`, `max_leaves` or both."""
+
+    def __init__(self, training: _Training, options: _Options) -> None:
+        self.training = searched = training
+        self.columns = training.features
+        self.options = options
+        self.chooser = _Chooser(training.features, options)
+        self.impurity = _impurity(options.criterion)
+        self.work = 0.0
+        self.counted: set[_Site] = set()  # those whose search is in `work`
+        self.plans: dict[Node, _Plan] = {}  # of the last tree, to explain it
+        self.quartiles = None
+        if options.compact and training.has_amounts:
+            searched, self.quartiles = _clipped(training), _quartiles(training)
+            min_leaf = max(options.min_leaf, _ROWS_FOR_A_MEAN)
+            options = replace(options, min_leaf=min_leaf)
+        elif options.compact and training.class_weight:
+            searched = replace(training, class_weight=None)
+        rows = _fast_rows(searched, options)
+        self.evidence = training.evidence
+        self.is_hasty = options.compact and rows.size >= _MANY_ROWS
+        self.set_penalty(rows.size)
+        self.generosity = 1.0
+        self.noise = 1.0  # the variance of amounts about their leaves' means
+        if training.has_amounts:
+            self.noise = self.impurity(rows.outcome) or 1.0
+        whole = self.classes(rows)
+        self.priors = {label: n / whole.size for label, n in whole.items()}
+        self.sites: list[_Site] = []
+        self.top = self.site(rows, depth=0)
+        if options.compact:
+            self.earn_generosity()
+        elif training.has_amounts:
+            self.take_noise_from(self.complete(self.top, _LEAVES_TO_GUESS_BY))
+            self.set_generosity(1.0)
+
+    def set_penalty(self, n_rows: int) -> None:
+        """Settle what a leaf and a wrong row cost."""
+        self.penalty = self.strict_penalty = 0.0
+        self.error_bits = _ERROR_BITS_ON_A_BUDGET
+        if not self.options.compact:
+            return
+        self.error_bits = _ERROR_BITS
+        self.penalty = usual = _LEAF_PENALTY * math.log2(n_rows)
+        if self.options.confidence:
+            self.penalty = -math.log2(self.options.confidence)
+            self.strict_penalty = max(0.0, self.penalty - usual)
+
+    def earn_generosity(self) -> None:
+        """Search strictly, and be as generous as that tree has earned."""
+        self.set_generosity(0.0)
+        plan = self.complete(self.top, math.inf)
+        if _GENEROSITY * plan.share_explained() < 1:
+            plan = self.look_ahead(plan, math.inf)
+        self.take_noise_from(plan)
+        generosity = min(1.0, _GENEROSITY * plan.share_explained())
+        if self.top.rows.size <= _TEXTBOOK_ROWS:  # too few to prove anything
+            generosity = 1.0
+        self.set_generosity(generosity)
+
+    def take_noise_from(self, plan: _Plan) -> None:
+        """Take the variance that a tree leaves as the noise in the amounts."""
+        errors = math.fsum(site.rows.outcome.errors for site in plan.leaves())
+        self.noise = errors / self.top.rows.outcome.size or self.noise
+
+    def set_generosity(self, generosity: float) -> None:
+        """Cost every site again."""
+        self.generosity = generosity
+        for site in self.sites:
+            site.cost = self.leaf_bits(site)
+
+    def tree(self, max_leaves: int | None) -> Node:
+        """Search, and return the root. It may be asked for several sizes."""
+        self.work = 0
+        self.counted.clear()
+        most = max_leaves or math.inf
+        plan = self.look_ahead(self.complete(self.top, most), most)
+        root = self.node(plan)
+        pending = [(root, plan)]
+        for node, plan in pending:
+            if plan.fork:
+                node.test = plan.fork.test
+                for key, part in zip(plan.fork.children, plan.below):
+                    node.branches[key] = self.node(part)
+                    pending.append((node.branches[key], part))
+        self.plans = dict(pending)
+        return root
+
+    def node(self, plan: _Plan) -> Node:
+        """Make a node, with the true amounts and with the class weights."""
+        rows: Any = plan.site.rows
+        if rows.rules.training is self.training:
+            return Node(rows.outcome)
+        if self.quartiles:
+            return Node(self.training.outcome(rows.members))
+        return Node(self.training.priced(rows.outcome))
+
+    def site(self, rows: _FastRows, depth: int) -> _Site:
+        """Make a site for some rows."""
+        classes = self.classes(rows)
+        site = _Site(rows, depth, classes, self.strict_bits(classes))
+        site.cost = self.leaf_bits(site)
+        self.sites.append(site)
+        return site
+
+    def classes(self, rows: _FastRows) -> _Classes:
+        """Return what the strict cost tells of some rows."""
+        if self.quartiles:
+            members = cast(_SortedRows, rows).members
+            return cast(_Classes, self.quartiles.outcome(members))
+        return rows.outcome if isinstance(rows.outcome, _Classes) else _Classes()
+
+    def strict_bits(self, classes: _Classes) -> float:
+        """Code a leaf's classes in turn, starting from the root's shares.
+
+        That is the Dirichlet-multinomial code, with one row's worth of prior.
+        """
+        nats = math.lgamma(1 + self.evidence * classes.size)
+        for label, n in classes.items():
+            prior = self.priors[label]
+            nats -= math.lgamma(prior + self.evidence * n) - math.lgamma(prior)
+        return nats / math.log(2)
+
+    def leaf_bits(self, site: _Site) -> float:
+        """Return what a site costs as a leaf."""
+        outcome, penalty = site.rows.outcome, self.penalty
+        if isinstance(outcome, _Spread):
+            bits = outcome.errors / (2 * math.log(2) * self.noise)
+            # The mean of amounts that vary more is less sure.
+            penalty *= (1 + outcome.sd**2 / self.noise) / 2
+        else:
+            bits = outcome.size * entropy(outcome) + self.error_bits * outcome.errors
+        return self.mixed(self.evidence * bits + penalty,
+                          site.strict_bits + self.strict_penalty)
+
+    def test_bits(self, fork: _Fork) -> float:
+        """Return what a test costs."""
+        return fork.bits + self.mixed(0.0, math.log2(len(self.columns)))
+
+    def mixed(self, generous: float, strict: float) -> float:
+        """Mix two costs."""
+        return self.generosity * generous + (1 - self.generosity) * strict
+
+    def bit(self, rows: _FastRows) -> float:
+        """Return what a bit is worth at a site, in impurity times rows."""
+        worth = 1.0
+        if isinstance(rows.outcome, _Spread):  # as for a normal error
+            worth = 2 * math.log(2) * self.impurity(rows.outcome)
+        elif self.impurity is not entropy:
+            worth = self.impurity(rows.outcome) / (entropy(rows.outcome) or 1)
+        return worth / self.evidence
+
+    def fork(self, site: _Site, test: Test) -> _Fork:
+        """Divide a site."""
+        if test not in site.forks:
+            children = {key: self.site(rows, site.depth + 1)
+                        for key, rows in site.rows.divide(test).items()}
+            site.forks[test] = _Fork(test, site.rows.bits(test), children)
+        return site.forks[test]
+
+    def can_divide(self, site: _Site) -> bool:
+        """Is a test allowed here, and could it pay for two leaves?"""
+        if site.rows.outcome.is_pure or site.depth == self.options.max_depth:
+            return False
+        least = self.mixed(2 * self.penalty, math.log2(len(self.columns)))
+        return not self.options.compact or site.cost > least
+
+    def scores(self, rows: _FastRows) -> list[_Score]:
+        """Score each column's best test, less the bits that name it."""
+        bit, scores = self.bit(rows), []
+        for column in self.columns:
+            if split := rows.cheapest_split([column], bit, -math.inf):
+                charge = bit * rows.bits(split.test) / rows.outcome.size
+                scores.append(_Score(split, charge))
+        return self.chooser.judged(rows, scores)
+
+    def count_work(self, site: _Site) -> None:
+        """Count a search. The clock would give other trees on other days."""
+        self.work += len(self.columns) * (site.rows.size + _SEARCH_CELLS)
+
+    def greedy(self, site: _Site) -> _Fork | None:
+        """Return the test that saves most at once, if it is worth a try."""
+        if not self.can_divide(site):
+            return None
+        if site not in self.counted:  # as if no other size had been sought
+            self.counted.add(site)
+            self.count_work(site)
+        if site.is_searched:
+            return site.fork
+        site.is_searched = True
+        rows, bit = site.rows, self.bit(site.rows)
+        least = 0.0 if self.options.compact else -math.inf
+        if self.is_hasty:
+            least = self.penalty * bit / 2
+        if self.options.by_ratio or self.options.min_gain:
+            best = _highest([score for score in self.scores(rows)
+                             if score.net_gain * rows.outcome.size > least])
+            split = best.split if best else None
+        else:
+            split = rows.cheapest_split(self.columns, bit, least)
+        if split:
+            site.fork = self.fork(site, split.test)
+        return site.fork
+
+    def complete(self, top: _Site, most: float,
+                 first: _Fork | None = None) -> _Plan:
+        """Grow to twice `most` leaves, best first, and cut back to the best."""
+        forks: dict[_Site, _Fork] = {}
+        queue: list[tuple[float, int, _Site, _Fork]] = []
+        arrivals = count()
+
+        def enqueue(site: _Site, fork: _Fork | None) -> None:
+            if fork:
+                below = sum(child.cost for child in fork.children.values())
+                after = self.test_bits(fork) + below
+                change = round(after - site.cost, 6)  # so that ties are ties
+                heappush(queue, (change, next(arrivals), site, fork))
+
+        if most > 1:
+            enqueue(top, first or self.greedy(top))
+        while queue and len(forks) + 1 < 2 * most:
+            _, _, site, forks[site] = heappop(queue)
+            for child in forks[site].children.values():
+                enqueue(child, self.greedy(child))
+        return self.cut(top, forks, most)
+
+    def cut(self, top: _Site, forks: dict[_Site, _Fork], most: float) -> _Plan:
+        """Return the best subtree of at most `most` leaves.
+
+        From the bottom up, each site keeps its best plan of each size.
+        """
+        plans: dict[_Site, list[_Plan]] = {}
+        for site, fork in reversed(forks.items()):
+            by_size = {1: _Plan(site.cost, 1, site)}
+            sides = [plans.pop(child, [_Plan(child.cost, 1, child)])
+                     for child in fork.children.values()]
+            for left, right in product(*sides):
+                n = left.n_leaves + right.n_leaves
+                cost = self.test_bits(fork) + left.cost + right.cost
+                if n <= most and (
+                        n not in by_size or cost < by_size[n].cost - _BIT_TIE):
+                    by_size[n] = _Plan(cost, n, site, fork, (left, right))
+            plans[site] = list(by_size.values())
+            if len(forks) < most:  # the limit cannot bind
+                plans[site] = [self.best(plans[site])]
+        return self.best(plans.get(top, [_Plan(top.cost, 1, top)]))
+
+    def best(self, plans: list[_Plan]) -> _Plan:
+        """Return the cheapest plan; but `max_leaves` alone spends them all."""
+        if not self.options.compact:
+            return max(plans, key=lambda plan: plan.n_leaves)
+        return min(plans, key=lambda plan: (round(plan.cost, 6), plan.n_leaves))
+
+    def look_ahead(self, plan: _Plan, most: float) -> _Plan:
+        """Try other tests at the top of a plan, and then further down."""
+        site, greedy = plan.site, plan
+        if site.depth == _LEVELS_AHEAD or most < 3 or not self.can_divide(site):
+            return plan
+        to_beat = plan.cost - _SWITCH * math.sqrt(plan.cost)
+        for fork in self.rivals(greedy):
+            rival = self.complete(site, most, fork)
+            if rival.cost < to_beat - _BIT_TIE:
+                plan, to_beat = rival, rival.cost
+        if not plan.fork:
+            return plan
+        below = []
+        spare = most - plan.n_leaves
+        for part in plan.below:
+            below.append(self.look_ahead(part, part.n_leaves + spare))
+            spare -= below[-1].n_leaves - part.n_leaves
+        passed_over = None
+        if plan is not greedy:
+            passed_over = greedy.fork and greedy.fork.test, greedy.cost
+        cost = self.test_bits(plan.fork) + sum(part.cost for part in below)
+        return _Plan(cost, sum(part.n_leaves for part in below),
+                     site, plan.fork, tuple(below), passed_over)
+
+    def can_afford(self, plan: _Plan) -> bool:
+        """May a rival be tried? It is always cheap beside a leaf."""
+        return not plan.fork or not self.is_hasty and self.work <= _WORK_AHEAD
+
+    def rivals(self, plan: _Plan) -> Iterator[_Fork]:
+        """Yield the best few columns' tests, and the plan's next two."""
+        site, rows = plan.site, plan.site.rows
+        if not self.can_afford(plan):
+            return
+        self.count_work(site)
+        site.scores = site.scores or self.scores(rows)
+        scores = [score for score in site.scores if not score.is_out]
+        scores.sort(key=lambda score: -round(score.merit / self.bit(rows), 9))
+        tests = [score.split.test for score in scores[:_RIVAL_COLUMNS]]
+        if not self.options.min_gain:  # which these might not reach
+            tests += [_lifted(part.fork.test, rows)
+                      for part in plan.below if part.fork]
+        for test in dict.fromkeys(tests):
+            is_new = not plan.fork or test != plan.fork.test
+            if is_new and self.can_afford(plan):
+                yield self.fork(site, test)
+
+
+def _lifted(test: Test, rows: _FastRows) -> Test:
+    """Fit a test from further down to these rows' missing numbers."""
+    if not isinstance(test, AtMost):
+        return test
+    if rows.divide(Among(test.column, (None,)))[None].size:
+        return replace(test, saw_missing=True)
+    below, above = rows.divide(test).values()
+    return replace(test, missing=_larger_side(below.size, above.size))
+
+
+# --- Growing a large tree in pieces ---
+
+_PIECES = 32  # of a large tree
+_Flat = list[tuple[Outcome, Any, tuple[Key, ...]]]  # pickle cannot nest deep
+
+
+def _grow_in_pieces(rows: _FastRows, choose: _Chooser) -> Node:
+    """Grow the top of a large tree, and share out the subtrees below it."""
+    waiting: dict[int, Rows] = {}
+    options, largest = choose.options, rows.size // _PIECES
+
+    def choose_top(part: Rows) -> Test | None:
+        if cast(_FastRows, part).size > largest:
+            return choose(part)
+        waiting[id(part.outcome)] = part
+        return None
+
+    root = grow(rows, choose_top, options.max_depth)
+    visits = [v for v in _walk(root) if id(v.node.outcome) in waiting]
+    visits.sort(key=lambda visit: -visit.node.outcome.errors)
+    starts = [(waiting[id(v.node.outcome)], v.depth) for v in visits]
+    n_pieces = min(_PIECES, len(starts))
+    pieces = [range(n, len(starts), n_pieces) for n in range(n_pieces)]
+    grown = _share_out("growing", _grow_piece, (starts, choose), pieces,
+                       options.jobs)
+    for subtrees, piece in zip(grown, pieces):
+        for place, flat in zip(piece, subtrees):
+            _graft(visits[place].node, flat)
+    return root
+
+
+def _grow_piece(shared: tuple[list[tuple[Rows, int]], _Chooser],
+                piece: range) -> list[_Flat]:
+    """Grow some subtrees, and list the nodes of each, level by level."""
+    starts, choose = shared
+    subtrees = []
+    alike: dict[Any, Any] = {}  # equal leaves are sent once
+    for rows, depth in _picker(piece)(starts):
+        most = choose.options.max_depth
+        nodes = _bottom_up(grow(rows, choose, most and most - depth))
+        flat = []
+        for node in reversed(nodes):
+            entry = node.outcome, node.test, tuple(node.branches)
+            if not node.test and type(node.outcome) is _Classes:
+                entry = alike.setdefault(tuple(node.outcome.items()), entry)
+            flat.append(entry)
+        subtrees.append(flat)
+    return subtrees
+
+
+def _graft(top: Node, flat: _Flat) -> None:
+    """Make a leaf into the subtree that is listed."""
+    nodes = [top]
+    for node, (_, test, keys) in zip(nodes, flat):
+        node.test = test
+        for key in keys:
+            node.branches[key] = Node(flat[len(nodes)][0])
+            nodes.append(node.branches[key])
+
+
+# --- From data to a tree ---
+
+
+class _Task(NamedTuple):
+    """All that it takes to learn a tree."""
+
+    training: _Training
+    options: _Options
+    validation: Table | None  # rows to prune with
+
+
+def _task(data: Any, names: Sequence[str] | None, prune_with: Any,
+          given: dict[str, Any],
+          why_useless: Callable[[_Coded, Table], str] = _why_useless) -> _Task:
+    """Check the arguments of `learn`, and read the data."""
+    _check_keywords(given, [*_Choice.names(), *_Options.names(),
+                            *_Reading.names(), "names", "prune_with"])
+    options = _Options(**_Options.own(given)).settled()
+    reading = _Reading(**_Reading.own(given))
+    for name in _Reading.own(given).keys() - {"dates"}:
+        _require(isinstance(data, (str, os.PathLike)), "{" + name + "!s} is "
+                 "for reading a file; give it with a path, or to read_csv")
+    table = _as_table(data, reading=reading)
+    table = replace(table, dates=reading.dates or table.dates)
+    if names is not None and len(table):
+        table = table.renamed(list(map(str, names)))
+    training = _prepare(table, _Choice(**_Choice.own(given)), options.jobs,
+                        why_useless)
+    if prune_with is not None:
+        prune_with = _as_table(prune_with, _schema(training), reading)
+    settle = _for_amounts if training.has_amounts else _for_classes
+    return settle(_Task(training, options, prune_with))
+
+
+def _for_amounts(task: _Task) -> _Task:
+    """Refuse the options that need classes, and split by variance."""
+    for name in "criterion", "prune", "chi_square", "class_weight", "positive":
+        given = getattr(task.options, name)
+        _require(given is None or given is False or given == "gain",
+                 "{" + name + "!s} needs classes, but {name} is an amount; "
+                 "{compact:True} gives a small tree for one",
+                 name=_show(task.training.labels.name))
+    return task._replace(options=replace(task.options, criterion=_FOR_AMOUNTS))
+
+
+def _for_classes(task: _Task) -> _Task:
+    """Find the classes that the options name."""
+    training, options, validation = task
+    kind = _schema(training).kinds[training.labels.name]
+    if options.class_weight:
+        prices = _class_weights(options.class_weight, kind)
+        training = replace(training, class_weight=prices)
+    if options.positive is not None:
+        options.positive = _find_class(options.positive, kind)
+    elif options.is_small and len(training.labels.values) == 2:
+        options.positive = training.target.values[-1]
+    return _Task(training, options, validation)
+
+
+def _class_weights(given: Any, kind: _Kind) -> Any:
+    """Return "balanced" or a dict, given a dict or "CLASS=W" texts."""
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    elif _several(given) == ["balanced"]:
+        return "balanced"
+    else:
+        pattern = r"(.+?)=([^=,]+)(?:,|$)|(.+)"
+        pairs = [(name or rest, weight) for text in _several(given)
+                 for name, weight, rest in re.findall(pattern, str(text))]
+    weights = {}
+    for name, weight in pairs:
+        numbers = _Numbers().read_all([weight])[0]
+        _require(numbers[0] is not None and 1e-100 < numbers[0] < 1e100,
+                 "{class_weight!s} must be balanced, or give classes weights "
+                 "over 0, as in yes=5; {name!r} has {weight!r}",
+                 name=name, weight=weight)
+        weights[_find_class(name, kind)] = numbers[0]
+    return weights
+
+
+def _small_search(task: _Task) -> _SmallSearch | None:
+    """Start the search for a small tree, if one is wanted."""
+    if not task.options.is_small:
+        return None
+    return _SmallSearch(task.training, task.options)
+
+
+_PLAIN_ROWS = _TEXTBOOK_ROWS  # the plain search runs on so many rows,
+_PLAIN_CELLS = 600  # unless the table is also wide
+
+
+def _plain_rows(training: _Training, options: _Options) -> GeneralRows:
+    """Return the rows at the root, for the plain search."""
+    columns = [*training.features, training.labels]
+    keys = [_NUMBER, *(column.name for column in columns)]
+    cells = zip(count(), *(column.cells() for column in columns))
+    return GeneralRows(
+        rows=[dict(zip(keys, row)) for row in cells],
+        columns={column.name: column for column in training.features},
+        target=training.labels.name,
+        outcome_of=training.outcome,
+        impurity=_impurity(options.criterion),
+        binary=options.binary,
+        min_leaf=options.min_leaf)
+
+
+def _all_rows(training: _Training, options: _Options) -> Rows:
+    """Return the rows at the root, in the form that suits their number."""
+    is_short = len(training) <= _PLAIN_ROWS and training.n_cells <= _PLAIN_CELLS
+    if is_short and not training.counts and not training.has_amounts:
+        return _plain_rows(training, options)
+    return _fast_rows(training, options)
+
+
+def _grown(task: _Task, search: _SmallSearch | None) -> Node:
+    """Grow a tree, by ID3 or by the search for a small one."""
+    training, options = task.training, task.options
+    if search:
+        return search.tree(options.max_leaves)
+    choose = _Chooser(training.features, options)
+    rows = _all_rows(training, options)
+    is_shared = (options.jobs or 1) > 1 or _meter.get()  # to show the progress
+    is_large = training.n_cells >= _CELLS_TO_GROW_APART
+    if is_shared and is_large and isinstance(rows, _FastRows):
+        return _grow_in_pieces(rows, choose)
+    return grow(rows, choose, options.max_depth)
+
+
+def _model(task: _Task, root: Node) -> _Model:
+    """Give a root what it needs to read new rows."""
+    return _Model(root, _schema(task.training, root),
+                  task.options.criterion or "gain", task.options.positive)
+
+
+def _pruned(task: _Task, root: Node, notes: _Notes) -> tuple[_Model, list[_Pruning]]:
+    """Prune as asked. Return the tree, and what each option decided."""
+    options, prunings = task.options, []
+    if options.chi_square:
+        prunings.append(_prune_by_chi_square(root, options.chi_square))
+    if options.prune:
+        confidence = options.confidence or _PRUNING_CONFIDENCE
+        prunings.append(_prune_pessimistically(root, confidence))
+    if task.validation is not None:
+        known = _model(task, root).known(task.validation, notes)
+        prunings.append(_prune_by_validation(root, known))
+    return _model(task, root), prunings
+
+
+def _fit(task: _Task, search: _SmallSearch | None = None) -> _Model:
+    """Grow a tree, and prune it as asked."""
+    return _pruned(task, _grown(task, search or _small_search(task)), {})[0]
+
+
+_READABLE_LEAVES = 50
+_LARGE_TABLE = 200  # rows
+_GIVEN_AWAY = 0.02  # of the errors are left after one test
+
+
+def _remarks(task: _Task, root: Node) -> Iterator[str]:
+    """Yield a note on a tree that is too good to be true, tiny or large."""
+    options, name = task.options, _show(task.training.labels.name)
+    left = sum(child.outcome.errors for child in root.branches.values())
+    if root.test and root.outcome.size >= _LARGE_TABLE:
+        if left <= _GIVEN_AWAY * root.outcome.errors:
+            yield _message(
+                "{column} alone all but gives {name} away; if it is not known "
+                "beforehand, name it in {ignore}",
+                column=_show(root.test.column), name=name)
+    may_split = options.max_depth != 0 and options.max_leaves != 1
+    if not root.test and not root.outcome.is_pure and may_split:
+        if options.compact or options.prune or options.chi_square or task.validation:
+            yield _message(
+                "no split tells more about {name} than chance could, so the tree "
+                "is one leaf; {max_leaves:4} alone shows the best splits anyway",
+                name=name)
+    if options.compact and not options.max_leaves:
+        if (n_leaves := len(_leaves(root))) > _READABLE_LEAVES:
+            yield _message("the data supports {n} leaves; {max_leaves} gives fewer, "
+                           "and --sizes shows what each size scores", n=n_leaves)
+
+
+# === Text and the working ===
+#
+# A tree in words. Offers _style, a writer for each format of text, and
+# _Working.
+
+# --- What is said of a node ---
+#
+# A writer asks `_style` once, and the style words and paints each node.
 
 
 def _counts_text(counts: Mapping[Label, float], most: int = 12) -> str:
@@ -6554,10 +7288,6 @@ def _counts_text(counts: Mapping[Label, float], most: int = 12) -> str:
     return ", ".join(parts)
 
 
-# --- What is said of a node ---
-#
-# A writer asks `_style` once, and the style words and paints each node.
-
 # Okabe and Ito's colours, then Paul Tol's muted and light ones. Each set is
 # safe for colour-blind readers, and a leaf also names its class.
 _PALETTE = """
@@ -6566,6 +7296,29 @@ _PALETTE = """
     #FFAABB #99DDFF""".split()
 _GREY, _INK, _WHITE = "#8A9099", "#1F2328", "#FFFFFF"
 _HOT = "#E8552B"  # for the highest rate
+
+
+@dataclass(eq=False)
+class _Box:
+    """A node as every picture shows it, with the edge that leads to it."""
+
+    parent: _Box | None
+    depth: int
+    edge: list[str]
+    title: list[str]
+    tooltip: str
+    details: list[str] = field(default_factory=list)
+    bar: list[tuple[str, float]] = field(default_factory=list)  # colour, share
+    thickness: float = 1  # of its edge
+    fill: str = _WHITE
+    stroke: str = _GREY
+    is_dashed: bool = False
+    children: list[_Box] = field(default_factory=list, repr=False)
+    # Only the SVG lays itself out.
+    width: float = 0
+    height: float = 0
+    x: float = 0  # of the centre
+    y: float = 0
 
 
 def _tint(colour: str, strength: float) -> str:
@@ -6838,24 +7591,6 @@ def _style(tree: _Model) -> _Style:
 
 
 # --- The tree as text ---
-
-_ENGINES = ("sqlite", "postgres", "mysql", "sqlserver", "spark", "bigquery")
-
-
-@dataclass(eq=False, repr=False)
-class _View(_Declared):
-    """How to write a tree."""
-
-    show_depth: int | None = _option(
-        None, _whole_number(0), "fold text and pictures below depth N")
-    empty_branches: bool = _option(
-        False, _FLAG, "show a leaf for each value that a node lacks")
-    dialect: str | None = _option(
-        None, _one_of(_ENGINES), f"write SQL for {', '.join(_ENGINES)}")
-    proba: bool = _option(
-        False, _FLAG, "add probabilities; in code, give the rate")
-    leaf: bool = _option(
-        False, _FLAG, "add the leaf's number; in code, give that")
 
 
 def _folded_text(node: Node) -> str:
@@ -7305,6 +8040,11 @@ def _pruning_lines(pruning: _Pruning, places: Mapping[Node, str]) -> list[str]:
             *_aligned(table, text_columns=(0, 1, len(table[0]) - 1))]
 
 
+# === Code and pictures ===
+#
+# A tree for other programs. Offers _python, _sql, _dot, _mermaid, _svg and
+# _json.
+
 # --- Code ---
 
 _Clauses = list[tuple[_Condition, Node]]
@@ -7344,18 +8084,6 @@ def _in_words(condition: _Condition, kind: _Kind) -> _Condition:
     return _OneOf(condition.column, (*words, *missing))
 
 
-def _check_literals(tree: _Model) -> None:
-    """Refuse a tree with a value that JSON, Python and SQL cannot all hold."""
-    for kind in tree.schema.kinds.values():
-        for value in kind.categories:
-            if type(value) is float and math.isfinite(value):
-                continue
-            _require(value is None or type(value) in (str, int, bool),
-                     "cannot write {value!r} to a file or as code; only text, "
-                     "finite numbers and booleans can be. Convert the column "
-                     "before learning", value=value)
-
-
 def _answers(tree: _Model, view: _View) -> Callable[[Node], Value]:
     """Return what exported code gives for a row that stops at a node."""
     _require(not (view.proba and view.leaf),
@@ -7368,6 +8096,22 @@ def _answers(tree: _Model, view: _View) -> Callable[[Node], Value]:
                  "the rate of one class; name it with {positive}")
         return tree.level
     return lambda node: node.label
+
+
+def _json(tree: _Model, view: _View) -> str:
+    """Write the model, with a line for each kind and each node."""
+    _check_literals(tree)
+    record = _record(tree)
+    record["checksum"] = _checksum(record)
+    dump = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+    lines = []
+    for key, value in record.items():
+        if key in ("kinds", "nodes"):
+            text = "[\n  " + ",\n  ".join(map(dump, value)) + "\n ]"
+        else:
+            text = dump(value)
+        lines.append(f' "{key}": {text}')
+    return "{\n" + ",\n".join(lines) + "\n}"
 
 
 # --- Python ---
@@ -7993,44 +8737,6 @@ def _sql(tree: _Model, view: _View) -> str:
 _MERMAID_EDGES, _MERMAID_CHARACTERS = 500, 50_000
 
 
-@dataclass(eq=False)
-class _Box:
-    """A node as every picture shows it, with the edge that leads to it."""
-
-    parent: _Box | None
-    depth: int
-    edge: list[str]
-    title: list[str]
-    tooltip: str
-    details: list[str] = field(default_factory=list)
-    bar: list[tuple[str, float]] = field(default_factory=list)  # colour, share
-    thickness: float = 1  # of its edge
-    fill: str = _WHITE
-    stroke: str = _GREY
-    is_dashed: bool = False
-    children: list[_Box] = field(default_factory=list, repr=False)
-    # Only the SVG lays itself out.
-    width: float = 0
-    height: float = 0
-    x: float = 0  # of the centre
-    y: float = 0
-
-
-def _wrapped(text: str, cells: int = 24, most_lines: int = 4) -> list[str]:
-    """Break a label into lines, as textwrap would if it could count Chinese."""
-    lines = [""]
-    for word in re.findall(r" ?[^ ]*", text[:cells * most_lines * 2]):
-        pieces = [word] if _width(word) <= cells else list(word)
-        for piece in pieces:
-            if _width(lines[-1] + piece) > cells:
-                lines.append(piece.lstrip(" "))
-            else:
-                lines[-1] += piece
-    if len(lines) > most_lines:
-        lines[most_lines - 1:] = [lines[most_lines - 1] + "…"]
-    return lines
-
-
 def _boxes(tree: _Model, view: _View) -> list[_Box]:
     """Make a box for each node that is shown, the root first."""
     style = _style(tree)
@@ -8331,1011 +9037,10 @@ def _svg(tree: _Model, view: _View) -> str:
         *map(_svg_box, boxes), "</g>", "</svg>"])
 
 
-# --- Saved models ---
-
-_FORMAT_NAME = "id3 tree"
-_FORMAT_VERSION = 2
-_KINDS = {kind.name: kind for kind in
-          (_Numbers, _Categories, _Dates, _Times, _Ordered)}
-_Record = dict[str, Any]
-
-
-def _record(tree: _Model) -> _Record:
-    """Return the model as flat lists and dicts, with the nodes in preorder."""
-    places = {visit.node: n for n, visit in enumerate(_walk(tree.root))}
-    schema = tree.schema
-    return {
-        "format": _FORMAT_NAME,
-        "version": _FORMAT_VERSION,
-        "target": schema.target,
-        "criterion": tree.criterion,
-        "positive": tree.positive,
-        "prices": list(getattr(tree.root.outcome, "prices", {}).items()),
-        "weighed_by": schema.weighed_by,
-        "columns": schema.columns,
-        "features": list(schema.features.items()),
-        "kinds": [{"column": name, "kind": kind.name, **kind.settings()}
-                  for name, kind in schema.kinds.items()],
-        "nodes": [_node_record(node, places, schema) for node in places],
-    }
-
-
-def _outcome_record(outcome: Outcome) -> _Record:
-    """Return what a node's rows came to."""
-    entry: _Record
-    if isinstance(outcome, _Spread):
-        entry = {"rows": outcome.n_rows, "mean": outcome.prediction,
-                 "errors": outcome.errors}
-        if outcome.size != outcome.n_rows:
-            entry["weight"] = outcome.size
-        return entry
-    entry = {"counts": list(outcome.counts.items())}
-    if isinstance(outcome, _Weighed):
-        entry["weights"] = list(outcome.values())
-    return entry
-
-
-def _node_record(node: Node, places: dict[Node, int],
-                 schema: _Schema) -> _Record:
-    """Return one node, with its children as their places in the list."""
-    entry = _outcome_record(node.outcome)
-    test = node.test
-    if test is None:
-        return entry
-    entry["column"] = test.column
-    if isinstance(test, AtMost):
-        entry["threshold"] = schema.kinds[test.column].written(test.threshold)
-        entry["missing"] = test.missing
-        entry["saw_missing"] = test.saw_missing
-    elif isinstance(test, Among):
-        entry["among"] = test.values
-    else:
-        entry["values"] = list(node.branches)
-    entry["children"] = [places[child] for child in node.branches.values()]
-    return entry
-
-
-def _upgraded(record: _Record) -> _Record:
-    """Turn a record of format version 1 into one of version 2."""
-    features = dict(record["features"])
-    kinds = []
-    for old in record["kinds"]:
-        kind = {"column": old["name"],
-                "kind": features.get(old["name"], _Categories.name),
-                "decimal": old["decimal"] or ".",
-                "unit": old["unit"], "missing": old["missing"]}
-        if kind["kind"] == _Categories.name:
-            texts = [v for v in old["values"] if isinstance(v, str)]
-            kind["values"] = old["values"]
-            alike = _first_alike(texts, lambda text: _folded(_tidy(text)))
-            kind["matching"] = "tidy" if alike else "folded"
-        kinds.append(kind)
-    for node in record["nodes"]:
-        if "branches" not in node:
-            continue
-        branches = dict(node.pop("branches"))
-        node["children"] = list(branches.values())
-        if "other" in node:
-            node["among"] = list(branches)
-            node["children"].append(node["other"])
-        node["values"] = list(branches)
-    return {**record, "version": 2, "kinds": kinds, "positive": None,
-            "prices": [], "weighed_by": {}}
-
-
-def _model_from(record: _Record) -> _Model:
-    """Rebuild a tree, checking all that prediction and the exports rely on."""
-    schema = _schema_from(record)
-    criteria = [_FOR_AMOUNTS] if schema.is_for_amounts else _CRITERIA
-    _require(record["criterion"] in criteria, "its criterion is unknown")
-    classes = set(schema.kinds[schema.target].categories) - {None}
-    prices = {label: _positive(price) for label, price in record["prices"]}
-    unclaimed: dict[int, Node] = {}
-    for place, entry in reversed(list(enumerate(record["nodes"]))):
-        if schema.is_for_amounts:
-            node = Node(_spread_from(entry))
-        else:
-            node = Node(_tally_from(entry, classes, prices))
-        if "column" in entry:
-            node.test, keys = _test_from(entry, schema)
-            # A child comes later and is taken once, so there is no cycle.
-            children = [unclaimed.pop(child) for child in entry["children"]]
-            node.branches = dict(zip(keys, children))
-            _check_children(node, children)
-        unclaimed[place] = node
-    _require(list(unclaimed) == [0], "its nodes do not form one tree")
-    _require(record["positive"] is None or record["positive"] in classes,
-             "its positive class is unknown")
-    return _Model(unclaimed[0], schema, record["criterion"], record["positive"])
-
-
-def _positive(number: float) -> float:
-    """Return a saved weight, unless it cannot be one."""
-    _require(type(number) is float and 1e-300 < number < 1e300,
-             "a weight is wrong")
-    return number
-
-
-def _schema_from(record: _Record) -> _Schema:
-    """Rebuild the schema."""
-    kinds: dict[str, _Kind] = {}
-    for entry in record["kinds"]:
-        settings = {key: _tuples(value) for key, value in entry.items()}
-        name, kind = settings.pop("column"), _KINDS[settings.pop("kind")]
-        kinds[name] = kind(**settings)
-        kinds[name].check()
-    target, features = record["target"], dict(record["features"])
-    columns = list(record["columns"])
-    _require(
-        all(isinstance(name, str) for name in columns)
-        and target in kinds and target not in features
-        and set(kinds) <= {*features, target} <= set(columns)
-        and set(features.values()) <= set(_KINDS),
-        "its columns do not agree")
-    weighed_by = dict(record["weighed_by"])
-    _require(set(weighed_by.values()) <= set(columns), "a weight has no column")
-    return _Schema(columns, target, features, kinds, weighed_by)
-
-
-def _tuples(value: Any) -> Any:
-    """Turn JSON's lists back into tuples."""
-    return tuple(map(_tuples, value)) if isinstance(value, list) else value
-
-
-def _tally_from(entry: _Record, classes: set[Label],
-                prices: dict[Label, float]) -> _Classes:
-    """Rebuild what a node's rows came to."""
-    tally = _Classes(map(tuple, entry["counts"]))
-    _require(tally and tally.keys() <= classes
-             and all(type(n) is int and n > 0 for n in tally.values())
-             and tally.size < 2**80, "a count is wrong")
-    if "weights" not in entry:
-        return tally
-    weights = map(_positive, entry["weights"])
-    return _Weighed({label: next(weights, 1.0) for label in tally}, tally, prices)
-
-
-def _spread_from(entry: _Record) -> _Spread:
-    """Rebuild what a node's amounts came to."""
-    n_rows, mean, errors = entry["rows"], entry["mean"], entry["errors"]
-    _require(type(n_rows) is int and 0 < n_rows < 2**80
-             and type(mean) is float and abs(mean) <= _LARGEST_AMOUNT
-             and type(errors) is float and 0 <= errors < math.inf,
-             "a mean is wrong")
-    size = _positive(entry["weight"]) if "weight" in entry else n_rows
-    return _Spread(n_rows, size, mean, errors)
-
-
-def _test_from(entry: _Record, schema: _Schema) -> tuple[Test, Sequence[Key]]:
-    """Rebuild a node's test, and the keys of its branches."""
-    column = entry["column"]
-    kind = schema.kinds[column]
-    _require(column != schema.target, "it tests its own class")
-    if "threshold" in entry:
-        threshold = kind.threshold(entry["threshold"])
-        _require(entry["missing"] in ("<=", ">"), "a missing side is wrong")
-        saw_missing = bool(entry["saw_missing"])
-        test = AtMost(column, threshold, entry["missing"], saw_missing)
-        return test, _two_keys(test)
-    values = tuple(entry["among"] if "among" in entry else entry["values"])
-    _require(values and all(map(kind.has_category, values)),
-             "a test does not fit its column")
-    if "among" in entry:
-        among = Among(column, values)
-        return among, _two_keys(among)
-    return ByValue(column), values
-
-
-def _check_children(node: Node, children: list[Node]) -> None:
-    """Refuse children that are not the parts of their parent."""
-    totals: Counter[Label] = Counter()
-    for child in children:
-        totals.update(child.outcome.counts)
-    _require(1 < len(node.branches) == len(children) and totals == node.outcome.counts
-             and node.outcome.n_rows == sum(child.outcome.n_rows for child in children),
-             "its counts do not add up")
-
-
-def _checksum(record: _Record) -> int:
-    """Sum the content, not its layout, so that only a real edit shows."""
-    return zlib.crc32(json.dumps(record, sort_keys=True, allow_nan=False).encode())
-
-
-def _json(tree: _Model, view: _View) -> str:
-    """Write the model, with a line for each kind and each node."""
-    _check_literals(tree)
-    record = _record(tree)
-    record["checksum"] = _checksum(record)
-    dump = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
-    lines = []
-    for key, value in record.items():
-        if key in ("kinds", "nodes"):
-            text = "[\n  " + ",\n  ".join(map(dump, value)) + "\n ]"
-        else:
-            text = dump(value)
-        lines.append(f' "{key}": {text}')
-    return "{\n" + ",\n".join(lines) + "\n}"
-
-
-# --- Formats and files ---
-
-
-class _Format(NamedTuple):
-    """A way to write a tree."""
-
-    write: Callable[[_Model, _View], str]
-    extensions: str
-    takes: tuple[str, ...] = ()  # the options of _View that apply
-
-    @property
-    def folds(self) -> bool:
-        """Can it show just the top of a tree?"""
-        return "show_depth" in self.takes
-
-
-_DRAWN = ("show_depth", "empty_branches")
-_FORMATS = {
-    "text": _Format(_text, ".txt", _DRAWN),
-    "dict": _Format(_dict_text, ".dict", ("empty_branches",)),
-    "array": _Format(_array_text, ".array", ("empty_branches",)),
-    "rules": _Format(_rules, ".rules"),
-    "segments": _Format(_segments, ".segments"),
-    "svg": _Format(_svg, ".svg", _DRAWN),
-    "dot": _Format(_dot, ".dot .gv", _DRAWN),
-    "mermaid": _Format(_mermaid, ".mmd .mermaid", _DRAWN),
-    "python": _Format(_python, ".py", ("proba", "leaf")),
-    "sql": _Format(_sql, ".sql", ("proba", "leaf", "dialect")),
-    "json": _Format(_json, ".json"),
-}
-
-
-def _checked_view(format: str, options: Mapping[str, Any]) -> _View:
-    """Return the view, unless one of its options means nothing to a format."""
-    _require(format in _FORMATS, "{format!s} must be one of {names}, not "
-             "{name!r}", names=", ".join(_FORMATS), name=format)
-    _check_keywords(options, _View.names())
-    view = _View(**options)
-    view.check()
-    for name, value in options.items():
-        takers = [form for form in _FORMATS if name in _FORMATS[form].takes]
-        _require(value is None or value is False or format in takers,
-                 "{" + name + "!s} is for {takers}, not {name}",
-                 takers=", ".join(takers), name=format)
-    return view
-
-
-def _extension(path: _Path) -> str:
-    """Return ".svg" for "Tree.SVG"."""
-    return os.path.splitext(path)[1].lower()
-
-
-def _format_of(path: _Path) -> str | None:
-    """Return the format that a file's extension names."""
-    for name, format in _FORMATS.items():
-        if _extension(path) in format.extensions.split():
-            return name
-    return None
-
-
-def _is_stream(path: _Path) -> bool:
-    """Is it a pipe or a device, which must not be replaced?"""
-    if str(path).startswith(("/dev/std", "/dev/fd/")):
-        return True
-    return os.path.exists(path) and not os.path.isfile(path)
-
-
-def _write_file(path: _Path, pieces: Iterable[bytes]) -> None:
-    """Write beside a file, and replace it only once the new one is whole."""
-    real = os.path.realpath(path)
-    name = f".id3-{os.urandom(6).hex()}.tmp"
-    draft = os.path.join(os.path.dirname(real), name)
-    try:
-        if _is_stream(path):
-            with open(path, "ab") as stream:
-                stream.writelines(pieces)
-            return
-        with open(draft, "xb") as file:
-            if os.path.exists(real):
-                if not os.access(real, os.W_OK):
-                    raise Error(f"cannot write {path}: it is read-only")
-                os.chmod(draft, os.stat(real).st_mode)
-            file.writelines(pieces)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, real)
-    except OSError as error:
-        raise Error(f"cannot write {path}: {error.strerror}") from error
-    finally:
-        with suppress(OSError):
-            os.remove(draft)
-
-
-def _write_text(path: _Path, text: str) -> None:
-    """Write a text and a final line end, in UTF-8."""
-    _write_file(path, [text.encode(errors="backslashreplace"), b"\n"])
-
-
-# === 7. The library ===
-
-# --- Taking rows down a tree ---
-
-_Step = tuple[Any, ...]
-
-
-class _Router:
-    """Takes rows down a tree, for rows that are indexed as `keys` says.
-
-    The rule is `_next`. For speed, each node also becomes a step, (key, low,
-    high, left, right, node), which settles the cells that need no reading:
-    numbers clearly under `low` or over `high`, and categories in `left`.
-    """
-
-    def __init__(self, tree: _Model, keys: Mapping[str, Any],
-                 are_read: bool = False) -> None:
-        self.kinds = tree.schema.kinds
-        self.are_read = are_read  # the rows hold values, not cells
-        self.steps: dict[Node, _Step] = {}
-        for node in _bottom_up(tree.root):
-            self.steps[node] = self._step(node, keys)
-        self.start = self.steps[tree.root]
-
-    def _step(self, node: Node, keys: Mapping[str, Any]) -> _Step:
-        """Return the step for a node, whose children have theirs."""
-        test = node.test
-        if test is None:
-            return None, None, None, None, None, node
-        kind, key = self.kinds[test.column], keys[test.column]
-        if isinstance(test, AtMost):
-            low = high = test.threshold
-            if not self.are_read:
-                low, high = kind.margins(test.threshold)
-            left, right = node.branches.values()
-            return key, low, high, self.steps[left], self.steps[right], node
-        values: Iterable[Value] = node.branches
-        if isinstance(test, Among):
-            values = chain(test.values, kind.categories[:_MANY_VALUES])
-        by_value = {value: self.steps[node.branches[test.branch(value)]]
-                    for value in values}
-        return key, None, None, by_value, None, node
-
-    def _next(self, node: Node, cell: Cell) -> _Step:
-        """Read a cell, and take its branch. If there is none, stop here."""
-        test = node.test
-        if not self.are_read:
-            cell = self.kinds[test.column].read_given(cell, test.column)
-        child = node.branches.get(test.branch(cell))
-        if child is None:
-            return None, None, None, None, None, node
-        return self.steps[child]
-
-    def stops(self, rows: Iterable[Any]) -> list[Node]:
-        """Return where each row stops: at a leaf, or for want of a branch."""
-        stops = []
-        start = self.start
-        for row in rows:
-            key, low, high, left, right, node = start
-            while key is not None:
-                cell = row[key]
-                try:
-                    if low is None:
-                        step = left.get(cell) or self._next(node, cell)
-                    elif cell < low:
-                        step = left
-                    elif cell > high:
-                        step = right
-                    else:
-                        step = self._next(node, cell)
-                except (TypeError, ArithmeticError):  # text, None or a list
-                    step = self._next(node, cell)
-                key, low, high, left, right, node = step
-            stops.append(node)
-        return stops
-
-
-class _Routed(NamedTuple):
-    """A table's values in the tested columns, and where each row stops."""
-
-    rows: list[tuple[Value, ...]]
-    stops: list[Node]
-
-
-class _Known(NamedTuple):
-    """Routed rows whose classes are known, and how much each counts."""
-
-    routed: _Routed
-    labels: Sequence[Label]
-    masses: Sequence[float]
-
-    def totals(self) -> dict[tuple[Node, Label], float]:
-        """Sum the rows of each class that stop at each node."""
-        return _totals(list(zip(self.routed.stops, self.labels)), self.masses)
-
-
-# --- Trees ---
-
-
-@dataclass(eq=False, repr=False)
-class _Model:
-    """A root, and how to read the rows that are taken down from it."""
-
-    root: Node
-    schema: _Schema
-    criterion: str
-    positive: Label = None  # the class whose rate is shown
-    _routers: dict[Any, _Router] = field(default_factory=dict, init=False)
-
-    @property
-    def n_leaves(self) -> int:
-        """The number of leaves."""
-        return len(_leaves(self.root))
-
-    @property
-    def depth(self) -> int:
-        """The most tests on any path."""
-        return sum(1 for _ in _levels(self.root)) - 1
-
-    def importances(self) -> dict[str, float]:
-        """Return each feature's share of the tree's total gain, largest first."""
-        impurity = _impurity(self.criterion)
-        gains = dict.fromkeys(self.schema.features, 0.0)
-        for node in _bottom_up(self.root):
-            if node.test:
-                parts = [child.outcome for child in node.branches.values()]
-                gained = gain(impurity, node.outcome, parts)
-                gains[node.test.column] += node.outcome.size * gained
-        total = math.fsum(gains.values()) or 1.0
-        ranked = sorted(gains, key=lambda name: -round(gains[name] / total, 9))
-        return {name: gains[name] / total for name in ranked}
-
-    @cached_property
-    def class_of_interest(self) -> Label:
-        """The class whose rate ranks the leaves: if not named, the rarer."""
-        classes = self.root.outcome.counts
-        if self.positive is None and len(classes) == 2:
-            return list(classes)[-1]
-        return self.positive
-
-    def need_classes(self, wanted: str) -> None:
-        """Refuse what makes no sense for amounts."""
-        _require(not self.schema.is_for_amounts,
-                 wanted + " needs classes, but {name} is an amount",
-                 name=_show(self.schema.target))
-
-    def with_positive(self, given: Any) -> _Model:
-        """Return the same tree, showing the rate of a class if one is given."""
-        if given is None:
-            return self
-        self.need_classes("{positive!s}")
-        kind = self.schema.kinds[self.schema.target]
-        return replace(self, positive=_find_class(given, kind))
-
-    def shares(self, node: Node) -> dict[Label, float]:
-        """Return each class's share of a node's training rows."""
-        return {label: node.outcome.level(label) for label in self.root.outcome}
-
-    def level(self, node: Node) -> float:
-        """Return a node's mean, or its rate of the class of interest."""
-        outcome: Outcome = node.outcome
-        return outcome.level(self.class_of_interest)
-
-    def leaf_numbers(self) -> dict[Node, int]:
-        """Number the leaves from 1: by rate, then in the order printed."""
-        leaves = [visit.node for visit in _walk(self.root)
-                  if not visit.node.branches]
-        leaves.sort(key=lambda leaf: -self.level(leaf))
-        return dict(zip(leaves, count(1)))
-
-    def stops(self, data: Any) -> list[Node]:
-        """Return the node where each row stops."""
-        if router := self._router_for(data):
-            try:
-                return router.stops(data)
-            except KeyError:  # a later dict leaves a key out
-                pass
-        table = _as_table(data, self.schema)
-        if table.file:
-            return self.route(table, {}).stops
-        names = self.schema.tested if len(table) else {}
-        columns = [table.cells(self.schema.find(table, n)) for n in names]
-        rows = zip(*columns) if columns else [()] * len(table)
-        return self._router("tested").stops(rows)
-
-    def _router_for(self, rows: Any) -> _Router | None:
-        """Return a router that takes plain rows as they are, with no table."""
-        if type(rows) is not list or not rows:
-            return None
-        first = rows[0]
-        if len(rows) > 1 and len(set(map(type, rows))) > 1:
-            return None
-        if type(first) is dict and first.keys() >= self.schema.tested.keys():
-            return self._router("named")
-        if type(first) not in (list, tuple):
-            return None
-        if len(rows) > 1 and len(set(map(len, rows))) > 1:
-            return None
-        return self._router(len(first))
-
-    def _router(self, shape: int | str) -> _Router:
-        """Return the router for rows of some width, or of another shape."""
-        if shape not in self._routers:
-            keys: Mapping[str, Any] = self.schema.tested
-            if isinstance(shape, int):
-                keys = dict(zip(self.schema.layout(shape, _IN_MEMORY), count()))
-            elif shape == "named":
-                keys = {name: name for name in keys}
-            self._routers[shape] = _Router(self, keys, shape == "read")
-        return self._routers[shape]
-
-    def route(self, table: Table, notes: _Notes) -> _Routed:
-        """Read a table's tested columns, and take its rows down the tree."""
-        columns = [self.schema.values(table, name, notes)
-                   for name in self.schema.tested]
-        return self.route_values(columns, len(table))
-
-    def route_values(self, columns: Iterable[Sequence[Value]],
-                     n_rows: int) -> _Routed:
-        """Take rows down the tree, given the values of its tested columns."""
-        rows = list(zip(*columns)) or [()] * n_rows
-        return _Routed(rows, self._router("read").stops(rows))
-
-    def known(self, table: Table, notes: _Notes) -> _Known:
-        """Route the rows of a table that have a class."""
-        _require(len(table), "{source} has no rows", source=table.source)
-        notes.update(zip(table.notes, table.notes))
-        labels = self.schema.values(table, self.schema.target, notes)
-        rows, numbers = _usable_rows(table, self.schema.target, labels,
-                                     self.schema.weights_in(table), notes)
-        if len(rows) < len(table):
-            table, labels = table.take(rows), _picker(rows)(labels)
-        if not self.schema.is_for_amounts:
-            self._check_known_classes(table, labels, notes)
-        masses = _masses(len(table), numbers.get("count"), numbers.get("weight"))
-        return _Known(self.route(table, notes), labels, masses)
-
-    def _check_known_classes(self, table: Table, labels: Sequence[Label],
-                             notes: _Notes) -> None:
-        """Note classes that are new to the tree; refuse a file of only such."""
-        classes = self.root.outcome.counts
-        if unknown := [c for c in dict.fromkeys(labels) if c not in classes]:
-            message = (f"{table.source} has classes that the tree never "
-                       f"learned: {_listed(unknown, 5)}. The tree's are "
-                       f"{_listed(list(classes), 5)}")
-            has_none = classes.keys().isdisjoint(labels)
-            if table.file and len(unknown) > 1 and has_none:
-                raise Error(message)
-            notes[table.source, "classes"] = message
-
-    @cached_property
-    def _route_to(self) -> dict[Node, _Route]:
-        """The conditions on the way to each node."""
-        return {visit.node: route for visit, route in _routes(self.root)}
-
-    def count_unseen(self, routed: _Routed,
-                     masses: Sequence[float] = ()) -> int:
-        """Count the rows that met a value with no branch, or a new one."""
-        stops = routed.stops
-        unseen = {row for row, stop in enumerate(stops) if stop.branches}
-        for name, place in self.schema.tested.items():
-            kind = self.schema.kinds[name]
-            if not isinstance(kind, _Categories) or not kind.is_whole:
-                continue
-            values = [row[place] for row in routed.rows]
-            if new := set(values).difference(kind.values):
-                unseen.update(
-                    row for row, value in enumerate(values)
-                    if value in new and name in self._route_to[stops[row]])
-        return round(sum(masses[row] for row in unseen)) if masses else len(unseen)
-
-    def reasons(self, routed: _Routed) -> Iterator[list[str]]:
-        """Yield the conditions that each row met."""
-        places = self.schema.tested
-        texts = {stop: {name: str(condition.for_a_value())
-                        for name, condition in self._route_to[stop].items()}
-                 for stop in set(routed.stops)}
-        for row, stop in zip(routed.rows, routed.stops):
-            reasons = []
-            for name, text in texts[stop].items():
-                if row[places[name]] is None:
-                    text = f"{_show(name)} is missing"
-                reasons.append(text)
-            if stop.test:
-                met = _condition(stop.test, row[places[stop.test.column]])
-                reasons.append(f"{met} (no branch for that)")
-            yield reasons
-
-
-_NOT_FOR_TREES = (".csv", ".tsv", ".xlsx", ".png", ".jpg", ".pdf")
-
-
-# --- Tree ---
-
-
-class _PublicNode(Node):
-    """A node as a program sees it, below Tree.root.
-
-    counts     its training rows of each class
-    column     the column that it tests
-    threshold  what that is compared with; the branches are then "<=" and ">"
-    missing    the side of the threshold that a missing number takes
-    """
-
-    def __init__(self, node: Node, branches: dict[Key, Node]) -> None:
-        super().__init__(node.outcome, node.test, branches)
-        self.counts = dict(node.outcome.counts)
-        self.column = getattr(node.test, "column", None)
-        self.threshold = getattr(node.test, "threshold", None)
-        self.missing = getattr(node.test, "missing", None)
-
-
-class Tree:
-    """A decision tree, from `learn` or `load`.
-
-    target        the name of the column that it predicts
-    features      the kind of each column that the learner was offered
-    class_counts  the training rows of each class, commonest first
-    positive      the class whose rate is shown
-    notes         what was decided on the way
-    """
-
-    def __init__(self, model: _Model, notes: Iterable[str] = (),
-                 task: _Task | None = None) -> None:
-        self._model = model
-        self._task = task  # what it was learned from, to explain it by
-        self.target = model.schema.target
-        self.features = model.schema.features
-        self.class_counts = dict(model.root.outcome.counts)
-        self.positive = model.positive
-        self.notes = list(notes)
-
-    @cached_property
-    def root(self) -> Any:
-        """The first node. See help(tree.root)."""
-        public: dict[Node, Node] = {}
-        for node in _bottom_up(self._model.root):
-            branches = {key: public[child] for key, child in node.branches.items()}
-            public[node] = _PublicNode(node, branches)
-        return public[self._model.root]
-
-    @property
-    def n_leaves(self) -> int:
-        """The number of leaves."""
-        return self._model.n_leaves
-
-    @property
-    def depth(self) -> int:
-        """The most tests on any path."""
-        return self._model.depth
-
-    @property
-    def importances(self) -> dict[str, float]:
-        """Each feature's share of the tree's total gain, largest first."""
-        return self._model.importances()
-
-    def predict(self, rows: Any) -> list[Label]:
-        """Return the class of each row.
-
-        Columns are matched by name. Rows without names have the training
-        table's columns, with or without the class, or only the features.
-        """
-        return [stop.label for stop in self._model.stops(rows)]
-
-    def predict_proba(self, rows: Any) -> list[dict[Label, float]]:
-        """Return each class's share of the training rows where a row stops."""
-        self._model.need_classes("predict_proba")
-        stops = self._model.stops(rows)
-        shares = {stop: self._model.shares(stop) for stop in set(stops)}
-        return [shares[stop].copy() for stop in stops]
-
-    def apply(self, rows: Any) -> list[int | None]:
-        """Return each row's leaf, numbered as in the segments format.
-
-        It is None for a row that met a value with no branch.
-        """
-        numbers = self._model.leaf_numbers()
-        return [numbers.get(stop) for stop in self._model.stops(rows)]
-
-    def why(self, row: Any) -> list[str]:
-        """Return the conditions that one row meets on its way down."""
-        is_table = hasattr(row, "columns")
-        table = _as_table(row if is_table else [row], self._model.schema)
-        _require(len(table) == 1, "why takes one row, not {n}", n=len(table))
-        return next(self._model.reasons(self._model.route(table, {})))
-
-    def explain(self, show_depth: int | None = None) -> str:
-        """Return the working at each node."""
-        if self._task is None:
-            raise Error("a loaded, pickled or copied tree has no training "
-                        "rows to explain; learn it again")
-        _View(show_depth).check()
-        return _Working(self._task).text(show_depth)
-
-    def export(self, format: str = "text", show_depth: int | None = None,
-               *, positive: Label = None, **options: Any) -> str:
-        """Return the tree as text, a picture, code or a saved model.
-
-        The formats are text, dict, array, rules, segments, svg, dot, mermaid,
-        python, sql and json. `positive` is the class to show the rate of.
-        """
-        view = _checked_view(format, {"show_depth": show_depth, **options})
-        tree = self._model.with_positive(positive)
-        return _FORMATS[format].write(tree, view)
-
-    def to_dict(self, empty_branches: bool = False) -> Any:
-        """Return nested dicts, {column: {value: subtree or class}}."""
-        return _as_dict(_shown_root(self._model, _View(empty_branches=empty_branches)))
-
-    def to_array(self) -> list[list[Any]]:
-        """Return [parent, column or class, value, threshold] for each node."""
-        return _as_array(self._model)
-
-    def save(self, path: _Path, **options: Any) -> None:
-        """Write the model, or the export that the extension names."""
-        if _extension(path) in _NOT_FOR_TREES:
-            raise Error(f"cannot write {path}: save a model as .json, or a "
-                        "picture as .svg")
-        _write_text(path, self.export(_format_of(path) or "json", **options))
-
-    def __str__(self) -> str:
-        return self.export()
-
-    def __repr__(self) -> str:
-        return f"<Tree for {_show(self.target)}: {_summary(self._model)}>"
-
-    def _repr_svg_(self) -> str:
-        """Show a notebook as many levels as fit in about sixty boxes."""
-        widths = list(map(len, _levels(self._model.root)))
-        n_levels = sum(n <= 60 for n in accumulate(widths))
-        if n_levels == 1 and sum(widths[1:2]) <= 200:
-            n_levels = 2
-        return self.export("svg", n_levels - 1)
-
-    def __eq__(self, other: object) -> bool:
-        return (isinstance(other, Tree)
-                and _record(self._model) == _record(other._model))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Pickle and copy flat, at any depth, without the training rows."""
-        return _from_record, (_record(self._model),), {"notes": self.notes}
-
-
-def _from_record(record: _Record) -> Tree:
-    """Rebuild a tree that was saved, pickled or copied."""
-    return Tree(_model_from(record))
-
-
-# --- The public functions ---
-
-
-def read_csv(path: _Path, *, categorical: Any = None, **options: Any) -> Table:
-    """Read delimited text, .xlsx, ARFF or .gz; "-" is standard input.
-
-    `categorical` names columns to take as typed. The other options are:
-    """
-    _check_keywords(options, [*_Reading.names(), "categorical"])
-    table = _read(path, _Reading(**options))
-    for name in table.find_all(categorical):
-        table.declared[name] = _Categories()
-    return table
-
-
-def learn(data: Any, target: str | int | None = None, *,
-          names: Sequence[str] | None = None, prune_with: Any = None,
-          **options: Any) -> Tree:
-    """Learn a tree. With no options it is the textbook's ID3 tree.
-
-    `data` is a Table, a path, rows, dicts, columns, an array or a frame, and
-    `names` names its columns if it has none. `prune_with` is data to prune by.
-
-    Of columns that tie the first wins, and of thresholds the lowest. Of
-    classes that tie the commoner in training wins, then the first seen.
-
-    With a path, it also takes the options of `read_csv`. Its own are:
-    """
-    options["target"] = target
-    return _learn(_task(data, names, prune_with, options))
-
-
-def cross_validate(data: Any, folds: int = 10, *, seed: int = 0,
-                   names: Sequence[str] | None = None, prune_with: Any = None,
-                   **options: Any) -> Any:
-    """Estimate how well `learn` does with these options, on unseen rows.
-
-    Return an Evaluation, or for amounts an AmountEvaluation.
-    """
-    task = _task(data, names, prune_with, options)
-    has_dates = any(c.kind.name == _Dates.name for c in task.training.features)
-    tree = _fit(task) if has_dates else _lone_leaf(task)
-    return _cross_validate(task, tree, folds, seed)
-
-
-def compare_sizes(data: Any, folds: int | None = None, *, seed: int = 0,
-                  names: Sequence[str] | None = None, prune_with: Any = None,
-                  **options: Any) -> Sizes:
-    """Cross-validate trees of 1, 2, 3, 4, 6, 8, ... leaves, on ten folds."""
-    task = _task(data, names, prune_with, options)
-    return _compare_sizes(task, folds, seed)
-
-
-def evaluate(tree: Tree, data: Any) -> Any:
-    """Score a tree on data that has its target, as `cross_validate` does."""
-    return _evaluate(tree._model, _as_table(data, tree._model.schema))
-
-
-def load(path: _Path) -> Tree:
-    """Open a saved tree. The file is checked, and no code in it is run."""
-    name = _show(os.fspath(path))
-    record = _read_record(path, name)
-    try:
-        checksum = record.pop("checksum", None)
-        _require(checksum == _checksum(record), "its checksum does not match")
-        if record["version"] == 1:
-            record = _upgraded(record)
-        _require(record["version"] == _FORMAT_VERSION, "it has no version")
-        return _from_record(record)
-    except Error as error:
-        cause = str(error)
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
-        cause = "a part is missing or malformed"
-    raise Error(f"{name} was edited or damaged: {cause}. Save the tree again")
-
-
-def _read_record(path: _Path, name: str) -> _Record:
-    """Read a file that must be a saved tree, of a version that we know."""
-    try:
-        with open(path, encoding="utf-8-sig") as file:
-            record = json.load(file)
-    except OSError as error:
-        raise Error(f"cannot read {name}: {error.strerror}") from error
-    except (ValueError, RecursionError) as error:
-        raise Error(
-            f"{name} is cut short, or is not a saved tree: {error}") from None
-    if not isinstance(record, dict) or record.get("format") != _FORMAT_NAME:
-        raise Error(f"{name} is not a saved tree. To learn from a table, save "
-                    "it as CSV")
-    version = record.get("version")
-    if type(version) is int and version > _FORMAT_VERSION:
-        raise Error(f"{name} has format version {version}, and needs a newer "
-                    f"id3.py; this one reads up to version {_FORMAT_VERSION}")
-    return record
-
-
-_list_options(read_csv, _Reading)
-_list_options(learn, _Choice, _Options)
-_list_options(Tree.export, _View)
-
-
-class _Task(NamedTuple):
-    """All that it takes to learn a tree."""
-
-    training: _Training
-    options: _Options
-    validation: Table | None  # rows to prune with
-
-
-def _task(data: Any, names: Sequence[str] | None, prune_with: Any,
-          given: dict[str, Any],
-          why_useless: Callable[[_Coded, Table], str] = _why_useless) -> _Task:
-    """Check the arguments of `learn`, and read the data."""
-    _check_keywords(given, [*_Choice.names(), *_Options.names(),
-                            *_Reading.names(), "names", "prune_with"])
-    options = _Options(**_Options.own(given)).settled()
-    reading = _Reading(**_Reading.own(given))
-    for name in _Reading.own(given).keys() - {"dates"}:
-        _require(isinstance(data, (str, os.PathLike)), "{" + name + "!s} is "
-                 "for reading a file; give it with a path, or to read_csv")
-    table = _as_table(data, reading=reading)
-    table = replace(table, dates=reading.dates or table.dates)
-    if names is not None and len(table):
-        table = table.renamed(list(map(str, names)))
-    training = _prepare(table, _Choice(**_Choice.own(given)), options.jobs,
-                        why_useless)
-    if prune_with is not None:
-        prune_with = _as_table(prune_with, _schema(training), reading)
-    settle = _for_amounts if training.has_amounts else _for_classes
-    return settle(_Task(training, options, prune_with))
-
-
-def _for_amounts(task: _Task) -> _Task:
-    """Refuse the options that need classes, and split by variance."""
-    for name in "criterion", "prune", "chi_square", "class_weight", "positive":
-        given = getattr(task.options, name)
-        _require(given is None or given is False or given == "gain",
-                 "{" + name + "!s} needs classes, but {name} is an amount; "
-                 "{compact:True} gives a small tree for one",
-                 name=_show(task.training.labels.name))
-    return task._replace(options=replace(task.options, criterion=_FOR_AMOUNTS))
-
-
-def _for_classes(task: _Task) -> _Task:
-    """Find the classes that the options name."""
-    training, options, validation = task
-    kind = _schema(training).kinds[training.labels.name]
-    if options.class_weight:
-        prices = _class_weights(options.class_weight, kind)
-        training = replace(training, class_weight=prices)
-    if options.positive is not None:
-        options.positive = _find_class(options.positive, kind)
-    elif options.is_small and len(training.labels.values) == 2:
-        options.positive = training.target.values[-1]
-    return _Task(training, options, validation)
-
-
-def _small_search(task: _Task) -> _SmallSearch | None:
-    """Start the search for a small tree, if one is wanted."""
-    if not task.options.is_small:
-        return None
-    return _SmallSearch(task.training, task.options)
-
-
-def _learn(task: _Task) -> Tree:
-    """Learn a tree, which keeps the task so that it can explain."""
-    notes: _Notes = {}
-    model, _ = _pruned(task, _grown(task, _small_search(task)), notes)
-    remarks = _remarks(task, model.root)
-    return Tree(model, [*task.training.notes, *notes.values(), *remarks], task)
-
-
-def _remarks(task: _Task, root: Node) -> Iterator[str]:
-    """Yield a note on a tree that is too good to be true, tiny or large."""
-    options, name = task.options, _show(task.training.labels.name)
-    left = sum(child.outcome.errors for child in root.branches.values())
-    if root.test and root.outcome.size >= _LARGE_TABLE:
-        if left <= _GIVEN_AWAY * root.outcome.errors:
-            yield _message(
-                "{column} alone all but gives {name} away; if it is not known "
-                "beforehand, name it in {ignore}",
-                column=_show(root.test.column), name=name)
-    may_split = options.max_depth != 0 and options.max_leaves != 1
-    if not root.test and not root.outcome.is_pure and may_split:
-        if options.compact or options.prune or options.chi_square or task.validation:
-            yield _message(
-                "no split tells more about {name} than chance could, so the tree "
-                "is one leaf; {max_leaves:4} alone shows the best splits anyway",
-                name=name)
-    if options.compact and not options.max_leaves:
-        if (n_leaves := len(_leaves(root))) > _READABLE_LEAVES:
-            yield _message("the data supports {n} leaves; {max_leaves} gives fewer, "
-                           "and --sizes shows what each size scores", n=n_leaves)
-
-
-def _find_class(given: Any, kind: _Kind) -> Label:
-    """Return the class that an option names, however it is typed."""
-    label = kind.read_given(given, "a class")
-    if isinstance(given, str) and not kind.has_category(label):
-        alike = [c for c in kind.categories if _folded(str(c)) == _folded(given)]
-        label = alike[0] if len(alike) == 1 else label
-    classes = [label for label in kind.categories if label is not None]
-    if label not in classes:
-        raise Error(f"there is no class {given!r}; there are "
-                    f"{_listed(classes, 12)}")
-    return label
-
-
-def _class_weights(given: Any, kind: _Kind) -> Any:
-    """Return "balanced" or a dict, given a dict or "CLASS=W" texts."""
-    if isinstance(given, Mapping):
-        pairs = list(given.items())
-    elif _several(given) == ["balanced"]:
-        return "balanced"
-    else:
-        pattern = r"(.+?)=([^=,]+)(?:,|$)|(.+)"
-        pairs = [(name or rest, weight) for text in _several(given)
-                 for name, weight, rest in re.findall(pattern, str(text))]
-    weights = {}
-    for name, weight in pairs:
-        numbers = _Numbers().read_all([weight])[0]
-        _require(numbers[0] is not None and 1e-100 < numbers[0] < 1e100,
-                 "{class_weight!s} must be balanced, or give classes weights "
-                 "over 0, as in yes=5; {name!r} has {weight!r}",
-                 name=name, weight=weight)
-        weights[_find_class(name, kind)] = numbers[0]
-    return weights
-
-
-_READABLE_LEAVES = 50
-_LARGE_TABLE = 200  # rows
-_GIVEN_AWAY = 0.02  # of the errors are left after one test
-
+# === Scores ===
+#
+# How well a tree does on rows that it has not learned. Offers _evaluate,
+# _cross_validate and _compare_sizes, and what they return.
 
 # --- Evaluation ---
 
@@ -9713,6 +9418,377 @@ def _compare_sizes(task: _Task, n_folds: int | None, seed: int) -> Sizes:
     return compared
 
 
+# === The library ===
+#
+# All that a program calls. Offers Tree, the functions in __all__ and the
+# estimators, and to the command its formats and files.
+
+# --- Formats and files ---
+
+
+class _Format(NamedTuple):
+    """A way to write a tree."""
+
+    write: Callable[[_Model, _View], str]
+    extensions: str
+    takes: tuple[str, ...] = ()  # the options of _View that apply
+
+    @property
+    def folds(self) -> bool:
+        """Can it show just the top of a tree?"""
+        return "show_depth" in self.takes
+
+
+_DRAWN = ("show_depth", "empty_branches")
+_FORMATS = {
+    "text": _Format(_text, ".txt", _DRAWN),
+    "dict": _Format(_dict_text, ".dict", ("empty_branches",)),
+    "array": _Format(_array_text, ".array", ("empty_branches",)),
+    "rules": _Format(_rules, ".rules"),
+    "segments": _Format(_segments, ".segments"),
+    "svg": _Format(_svg, ".svg", _DRAWN),
+    "dot": _Format(_dot, ".dot .gv", _DRAWN),
+    "mermaid": _Format(_mermaid, ".mmd .mermaid", _DRAWN),
+    "python": _Format(_python, ".py", ("proba", "leaf")),
+    "sql": _Format(_sql, ".sql", ("proba", "leaf", "dialect")),
+    "json": _Format(_json, ".json"),
+}
+
+
+def _checked_view(format: str, options: Mapping[str, Any]) -> _View:
+    """Return the view, unless one of its options means nothing to a format."""
+    _require(format in _FORMATS, "{format!s} must be one of {names}, not "
+             "{name!r}", names=", ".join(_FORMATS), name=format)
+    _check_keywords(options, _View.names())
+    view = _View(**options)
+    view.check()
+    for name, value in options.items():
+        takers = [form for form in _FORMATS if name in _FORMATS[form].takes]
+        _require(value is None or value is False or format in takers,
+                 "{" + name + "!s} is for {takers}, not {name}",
+                 takers=", ".join(takers), name=format)
+    return view
+
+
+def _extension(path: _Path) -> str:
+    """Return ".svg" for "Tree.SVG"."""
+    return os.path.splitext(path)[1].lower()
+
+
+def _format_of(path: _Path) -> str | None:
+    """Return the format that a file's extension names."""
+    for name, format in _FORMATS.items():
+        if _extension(path) in format.extensions.split():
+            return name
+    return None
+
+
+def _is_stream(path: _Path) -> bool:
+    """Is it a pipe or a device, which must not be replaced?"""
+    if str(path).startswith(("/dev/std", "/dev/fd/")):
+        return True
+    return os.path.exists(path) and not os.path.isfile(path)
+
+
+def _write_file(path: _Path, pieces: Iterable[bytes]) -> None:
+    """Write beside a file, and replace it only once the new one is whole."""
+    real = os.path.realpath(path)
+    name = f".id3-{os.urandom(6).hex()}.tmp"
+    draft = os.path.join(os.path.dirname(real), name)
+    try:
+        if _is_stream(path):
+            with open(path, "ab") as stream:
+                stream.writelines(pieces)
+            return
+        with open(draft, "xb") as file:
+            if os.path.exists(real):
+                if not os.access(real, os.W_OK):
+                    raise Error(f"cannot write {path}: it is read-only")
+                os.chmod(draft, os.stat(real).st_mode)
+            file.writelines(pieces)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, real)
+    except OSError as error:
+        raise Error(f"cannot write {path}: {error.strerror}") from error
+    finally:
+        with suppress(OSError):
+            os.remove(draft)
+
+
+def _write_text(path: _Path, text: str) -> None:
+    """Write a text and a final line end, in UTF-8."""
+    _write_file(path, [text.encode(errors="backslashreplace"), b"\n"])
+
+
+_NOT_FOR_TREES = (".csv", ".tsv", ".xlsx", ".png", ".jpg", ".pdf")
+
+
+# --- Tree ---
+
+
+class _PublicNode(Node):
+    """A node as a program sees it, below Tree.root.
+
+    counts     its training rows of each class
+    column     the column that it tests
+    threshold  what that is compared with; the branches are then "<=" and ">"
+    missing    the side of the threshold that a missing number takes
+    """
+
+    def __init__(self, node: Node, branches: dict[Key, Node]) -> None:
+        super().__init__(node.outcome, node.test, branches)
+        self.counts = dict(node.outcome.counts)
+        self.column = getattr(node.test, "column", None)
+        self.threshold = getattr(node.test, "threshold", None)
+        self.missing = getattr(node.test, "missing", None)
+
+
+class Tree:
+    """A decision tree, from `learn` or `load`.
+
+    target        the name of the column that it predicts
+    features      the kind of each column that the learner was offered
+    class_counts  the training rows of each class, commonest first
+    positive      the class whose rate is shown
+    notes         what was decided on the way
+    """
+
+    def __init__(self, model: _Model, notes: Iterable[str] = (),
+                 task: _Task | None = None) -> None:
+        self._model = model
+        self._task = task  # what it was learned from, to explain it by
+        self.target = model.schema.target
+        self.features = model.schema.features
+        self.class_counts = dict(model.root.outcome.counts)
+        self.positive = model.positive
+        self.notes = list(notes)
+
+    @cached_property
+    def root(self) -> Any:
+        """The first node. See help(tree.root)."""
+        public: dict[Node, Node] = {}
+        for node in _bottom_up(self._model.root):
+            branches = {key: public[child] for key, child in node.branches.items()}
+            public[node] = _PublicNode(node, branches)
+        return public[self._model.root]
+
+    @property
+    def n_leaves(self) -> int:
+        """The number of leaves."""
+        return self._model.n_leaves
+
+    @property
+    def depth(self) -> int:
+        """The most tests on any path."""
+        return self._model.depth
+
+    @property
+    def importances(self) -> dict[str, float]:
+        """Each feature's share of the tree's total gain, largest first."""
+        return self._model.importances()
+
+    def predict(self, rows: Any) -> list[Label]:
+        """Return the class of each row.
+
+        Columns are matched by name. Rows without names have the training
+        table's columns, with or without the class, or only the features.
+        """
+        return [stop.label for stop in self._model.stops(rows)]
+
+    def predict_proba(self, rows: Any) -> list[dict[Label, float]]:
+        """Return each class's share of the training rows where a row stops."""
+        self._model.need_classes("predict_proba")
+        stops = self._model.stops(rows)
+        shares = {stop: self._model.shares(stop) for stop in set(stops)}
+        return [shares[stop].copy() for stop in stops]
+
+    def apply(self, rows: Any) -> list[int | None]:
+        """Return each row's leaf, numbered as in the segments format.
+
+        It is None for a row that met a value with no branch.
+        """
+        numbers = self._model.leaf_numbers()
+        return [numbers.get(stop) for stop in self._model.stops(rows)]
+
+    def why(self, row: Any) -> list[str]:
+        """Return the conditions that one row meets on its way down."""
+        is_table = hasattr(row, "columns")
+        table = _as_table(row if is_table else [row], self._model.schema)
+        _require(len(table) == 1, "why takes one row, not {n}", n=len(table))
+        return next(self._model.reasons(self._model.route(table, {})))
+
+    def explain(self, show_depth: int | None = None) -> str:
+        """Return the working at each node."""
+        if self._task is None:
+            raise Error("a loaded, pickled or copied tree has no training "
+                        "rows to explain; learn it again")
+        _View(show_depth).check()
+        return _Working(self._task).text(show_depth)
+
+    def export(self, format: str = "text", show_depth: int | None = None,
+               *, positive: Label = None, **options: Any) -> str:
+        """Return the tree as text, a picture, code or a saved model.
+
+        The formats are text, dict, array, rules, segments, svg, dot, mermaid,
+        python, sql and json. `positive` is the class to show the rate of.
+        """
+        view = _checked_view(format, {"show_depth": show_depth, **options})
+        tree = self._model.with_positive(positive)
+        return _FORMATS[format].write(tree, view)
+
+    def to_dict(self, empty_branches: bool = False) -> Any:
+        """Return nested dicts, {column: {value: subtree or class}}."""
+        return _as_dict(_shown_root(self._model, _View(empty_branches=empty_branches)))
+
+    def to_array(self) -> list[list[Any]]:
+        """Return [parent, column or class, value, threshold] for each node."""
+        return _as_array(self._model)
+
+    def save(self, path: _Path, **options: Any) -> None:
+        """Write the model, or the export that the extension names."""
+        if _extension(path) in _NOT_FOR_TREES:
+            raise Error(f"cannot write {path}: save a model as .json, or a "
+                        "picture as .svg")
+        _write_text(path, self.export(_format_of(path) or "json", **options))
+
+    def __str__(self) -> str:
+        return self.export()
+
+    def __repr__(self) -> str:
+        return f"<Tree for {_show(self.target)}: {_summary(self._model)}>"
+
+    def _repr_svg_(self) -> str:
+        """Show a notebook as many levels as fit in about sixty boxes."""
+        widths = list(map(len, _levels(self._model.root)))
+        n_levels = sum(n <= 60 for n in accumulate(widths))
+        if n_levels == 1 and sum(widths[1:2]) <= 200:
+            n_levels = 2
+        return self.export("svg", n_levels - 1)
+
+    def __eq__(self, other: object) -> bool:
+        return (isinstance(other, Tree)
+                and _record(self._model) == _record(other._model))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle and copy flat, at any depth, without the training rows."""
+        return _from_record, (_record(self._model),), {"notes": self.notes}
+
+
+def _from_record(record: _Record) -> Tree:
+    """Rebuild a tree that was saved, pickled or copied."""
+    return Tree(_model_from(record))
+
+
+def _learn(task: _Task) -> Tree:
+    """Learn a tree, which keeps the task so that it can explain."""
+    notes: _Notes = {}
+    model, _ = _pruned(task, _grown(task, _small_search(task)), notes)
+    remarks = _remarks(task, model.root)
+    return Tree(model, [*task.training.notes, *notes.values(), *remarks], task)
+
+
+# --- The public functions ---
+
+
+def read_csv(path: _Path, *, categorical: Any = None, **options: Any) -> Table:
+    """Read delimited text, .xlsx, ARFF or .gz; "-" is standard input.
+
+    `categorical` names columns to take as typed. The other options are:
+    """
+    _check_keywords(options, [*_Reading.names(), "categorical"])
+    table = _read(path, _Reading(**options))
+    for name in table.find_all(categorical):
+        table.declared[name] = _Categories()
+    return table
+
+
+def learn(data: Any, target: str | int | None = None, *,
+          names: Sequence[str] | None = None, prune_with: Any = None,
+          **options: Any) -> Tree:
+    """Learn a tree. With no options it is the textbook's ID3 tree.
+
+    `data` is a Table, a path, rows, dicts, columns, an array or a frame, and
+    `names` names its columns if it has none. `prune_with` is data to prune by.
+
+    Of columns that tie the first wins, and of thresholds the lowest. Of
+    classes that tie the commoner in training wins, then the first seen.
+
+    With a path, it also takes the options of `read_csv`. Its own are:
+    """
+    options["target"] = target
+    return _learn(_task(data, names, prune_with, options))
+
+
+def cross_validate(data: Any, folds: int = 10, *, seed: int = 0,
+                   names: Sequence[str] | None = None, prune_with: Any = None,
+                   **options: Any) -> Any:
+    """Estimate how well `learn` does with these options, on unseen rows.
+
+    Return an Evaluation, or for amounts an AmountEvaluation.
+    """
+    task = _task(data, names, prune_with, options)
+    has_dates = any(c.kind.name == _Dates.name for c in task.training.features)
+    tree = _fit(task) if has_dates else _lone_leaf(task)
+    return _cross_validate(task, tree, folds, seed)
+
+
+def compare_sizes(data: Any, folds: int | None = None, *, seed: int = 0,
+                  names: Sequence[str] | None = None, prune_with: Any = None,
+                  **options: Any) -> Sizes:
+    """Cross-validate trees of 1, 2, 3, 4, 6, 8, ... leaves, on ten folds."""
+    task = _task(data, names, prune_with, options)
+    return _compare_sizes(task, folds, seed)
+
+
+def evaluate(tree: Tree, data: Any) -> Any:
+    """Score a tree on data that has its target, as `cross_validate` does."""
+    return _evaluate(tree._model, _as_table(data, tree._model.schema))
+
+
+def load(path: _Path) -> Tree:
+    """Open a saved tree. The file is checked, and no code in it is run."""
+    name = _show(os.fspath(path))
+    record = _read_record(path, name)
+    try:
+        checksum = record.pop("checksum", None)
+        _require(checksum == _checksum(record), "its checksum does not match")
+        if record["version"] == 1:
+            record = _upgraded(record)
+        _require(record["version"] == _FORMAT_VERSION, "it has no version")
+        return _from_record(record)
+    except Error as error:
+        cause = str(error)
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+        cause = "a part is missing or malformed"
+    raise Error(f"{name} was edited or damaged: {cause}. Save the tree again")
+
+
+def _read_record(path: _Path, name: str) -> _Record:
+    """Read a file that must be a saved tree, of a version that we know."""
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            record = json.load(file)
+    except OSError as error:
+        raise Error(f"cannot read {name}: {error.strerror}") from error
+    except (ValueError, RecursionError) as error:
+        raise Error(
+            f"{name} is cut short, or is not a saved tree: {error}") from None
+    if not isinstance(record, dict) or record.get("format") != _FORMAT_NAME:
+        raise Error(f"{name} is not a saved tree. To learn from a table, save "
+                    "it as CSV")
+    version = record.get("version")
+    if type(version) is int and version > _FORMAT_VERSION:
+        raise Error(f"{name} has format version {version}, and needs a newer "
+                    f"id3.py; this one reads up to version {_FORMAT_VERSION}")
+    return record
+
+
+_list_options(read_csv, _Reading)
+_list_options(learn, _Choice, _Options)
+_list_options(Tree.export, _View)
+
+
 # --- The scikit-learn estimators ---
 
 
@@ -9927,7 +10003,9 @@ def _array(values: Sequence[Any], dtype: Any = None) -> Any:
     return numpy.array(values, dtype=dtype)
 
 
-# === 8. The command ===
+# === The command ===
+#
+# The only part that prints. Offers main.
 
 _EXAMPLES = """\
 examples:

@@ -14,12 +14,14 @@ import os
 import pickle
 import random
 import re
+import runpy
 import shlex
 import shutil
 import signal
 import sqlite3
 import statistics
 import subprocess
+import symtable
 import sys
 import time
 import zipfile
@@ -150,6 +152,8 @@ AWKWARD = st.sampled_from([
              max_size=8)
 AWKWARD_CELLS = [AWKWARD, st.booleans(), st.integers(-5, 5), st.floats(-1e300, 1e300),
                  st.floats(-9, 9)]
+SMALL = st.sampled_from([{"compact": True}, {"max_leaves": 3}, {"max_leaves": 6},
+                         {"compact": True, "max_leaves": 4}])
 OPTIONS = st.fixed_dictionaries({}, optional={
     "criterion": st.sampled_from(["gain", "gain-ratio", "plain-ratio", "gini", "error"]),
     "binary": st.booleans(),
@@ -188,7 +192,46 @@ def awkward_trees(draw):
     return tree, new + [dict(zip(names[:-1], row)) for row in rows]
 
 
-# === 1. The algorithm ===
+# === ID3 ===
+
+
+class TestLayers:
+    SOURCE = PROGRAM.read_text("utf-8")
+    HEADINGS = re.findall(r"(?m)^# === (.*) ===$", SOURCE)
+    HEADER, *SECTIONS = re.split(r"(?m)^# === .* ===$", SOURCE)
+
+    def test_a_section_uses_only_those_above_it(self):
+        below = set()
+        for heading, section in reversed(list(zip(self.HEADINGS, self.SECTIONS))):
+            # With no __future__ import, the compiler counts names in annotations too.
+            module = symtable.symtable(section, heading, "exec")
+            scopes, used = [module], set()
+            for scope in scopes:
+                scopes += scope.get_children()
+                used |= {name.get_name() for name in scope.get_symbols() if name.is_global()}
+            assert not used & below, heading
+            below |= {name.get_name() for name in module.get_symbols() if name.is_assigned()}
+        assert {"grow", "main"} <= below
+
+    def test_the_map_matches_the_headings(self):
+        assert re.findall(r"(?m)^    ([A-Z].*?)  ", id3.__doc__) == self.HEADINGS
+
+    def test_the_tests_follow_the_same_order(self):
+        own = re.findall(r"(?m)^# === (.*) ===$", Path(ROOT, "test_id3.py").read_text("utf-8"))
+        assert own == [heading for heading in self.HEADINGS if heading in own]
+
+    def test_the_first_section_alone_learns_the_tennis_table(self):
+        write(self.HEADER + self.SECTIONS[0], "cut.py")
+        cut = runpy.run_path("cut.py")
+        days = list(csv.DictReader(TENNIS.read_text().splitlines()))
+        root = cut["grow"](cut["PlainRows"](days, list(days[0])[1:-1], "PlayTennis"))
+        assert [root.predict(day) for day in days] == [day["PlayTennis"] for day in days]
+        assert root.test.column == "OutLook" and self.SECTIONS[0].count("\n") <= 170
+
+    def test_a_tree_shows_only_its_documented_members(self):
+        manual = (ROOT / "docs/library.md").read_text("utf-8")
+        members = [name for name in dir(id3.learn(TENNIS)) if not name.startswith("_")]
+        assert [name for name in members if not re.search(rf"`{name}[`(]", manual)] == []
 
 
 class TestEntropy:
@@ -310,6 +353,9 @@ class TestTextbooks:
                       for criterion in ("gain-ratio", "plain-ratio"))
         assert (c45.root.column, plain.root.column) == ("ELEVATION", "SLOPE")
         assert "average gain, 0.586" in c45.explain()
+
+
+# === Beyond ID3 ===
 
 
 class Reference:
@@ -486,544 +532,7 @@ class TestGrowing:
         assert re.search("--criterion must.*'max_depth'", run(TENNIS, "--criterion=max_depth")[2])
 
 
-# === 2. Learning ===
-
-
-def shape(node):
-    """Return a tree as nested (counts, column, branches), to compare with a reference."""
-    return node.counts, node.column, {key: shape(child) for key, child in node.branches.items()}
-
-
-def plainly_pruned(node, errors_as_leaf, errors_at_test, margin):
-    """Prune by recursion. Return the subtree's errors and its shape."""
-    as_leaf = errors_as_leaf(node), (node.counts, None, {})
-    if not node.branches:
-        return as_leaf
-    below = {key: plainly_pruned(child, errors_as_leaf, errors_at_test, margin)
-             for key, child in node.branches.items()}
-    errors = errors_at_test(node) + sum(errors for errors, _ in below.values())
-    if as_leaf[0] <= errors + margin:
-        return as_leaf
-    return errors, (node.counts, node.column, {key: kept for key, (_, kept) in below.items()})
-
-
-def pruned_as_c45(root, confidence):
-    z = statistics.NormalDist().inv_cdf(1 - confidence)
-
-    def upper_limit(node):
-        n = sum(node.counts.values())
-        wrong = n - max(node.counts.values())
-        if wrong == 0:
-            return n * (1 - confidence ** (1 / n))
-        rate = (wrong + 0.5) / n
-        spread = z * math.sqrt(rate * (1 - rate) / n + z**2 / (4 * n**2))
-        return n * (rate + z**2 / (2 * n) + spread) / (1 + z**2 / n)
-
-    return plainly_pruned(root, upper_limit, lambda node: 0, margin=0.1)[1]
-
-
-def pruned_by_rows(root, rows):
-    wrong_as_leaf, wrong_at_test = Counter(), Counter()
-    for row in rows:
-        node = root
-        while node:
-            is_wrong = node.label != row[-1]
-            wrong_as_leaf[node] += is_wrong
-            child = next_node(node, row)
-            wrong_at_test[node] += is_wrong and child is None
-            node = child
-    return plainly_pruned(root, wrong_as_leaf.__getitem__, wrong_at_test.__getitem__, margin=0)[1]
-
-
-def next_node(node, row):
-    if node.column is None:
-        return None
-    value = row[int(node.column.removeprefix("column")) - 1]
-    if node.threshold is None:
-        return node.branches.get(value) or node.branches.get(id3.OTHER)
-    if value is None:
-        return node.branches[node.missing]
-    return node.branches["<=" if value <= node.threshold else ">"]
-
-
-@pytest.mark.parametrize("binary", [False, True], ids=["multiway", "binary"])
-@pytest.mark.parametrize("seed", range(4))
-class TestPruningEqualsPlainPruning:
-    @pytest.mark.parametrize("confidence", [None, 0.01, 0.6])
-    def test_pessimistic(self, seed, binary, confidence):
-        rows = noisy_table(600, 3, "tgit", 0.3, seed)
-        grown = learn_all(rows, binary=binary)
-        pruned = learn_all(rows, binary=binary, prune=True, confidence=confidence)
-        assert 1 < pruned.n_leaves < grown.n_leaves
-        assert shape(pruned.root) == pruned_as_c45(grown.root, confidence or 0.25)
-
-    def test_by_validation_rows(self, seed, binary):
-        rows = noisy_table(300, 3, "ttitt", 0.3, seed)
-        check = noisy_table(300, 3, "ttitt", 0.3, seed + 9)
-        grown = learn_all(rows, binary=binary)
-        pruned = learn_all(rows, binary=binary, prune_with=check)
-        assert 1 < pruned.n_leaves < grown.n_leaves
-        assert shape(pruned.root) == pruned_by_rows(grown.root, check)
-
-
-class TestPruning:
-    def test_the_confidence_decides_a_close_case(self):
-        # The leaf is charged 2.48 errors against 3.27 at C = 0.25, and 0.91 against 0.31 at 0.9.
-        rows = [["p", "A"]] * 6 + [["q", "A"]] * 9 + [["r", "B"]]
-        assert id3.learn(rows, prune=True).n_leaves == 1
-        assert id3.learn(rows, prune=True, confidence=0.9).n_leaves == 3
-
-    def test_the_working_gives_each_decision(self):
-        rows = [["p", "A"]] * 2 + [["q", "A"]] * 2 + [["q", "B"]]
-        assert re.search(r"All rows +column1 +2.25\d* +3.04\d* +cut",
-                         id3.learn(rows, prune=True).explain())
-        assert re.search(r"All rows +column1 +1 +1 +cut",
-                         id3.learn(rows, prune_with=rows).explain())
-
-    def test_chi_square(self):
-        path = ROOT / "data/restaurant.csv"
-        tree = id3.learn(path, chi_square=0.05)
-        assert tree.to_dict() == {"Pat": {"Some": "Yes", "Full": "No", "None": "No"}}
-        assert re.search(r"All rows +Pat +6.6667 +2 +0.0357 +keep", tree.explain())
-        assert id3.learn(path, chi_square=0.035).n_leaves == 1
-
-    def test_chi_square_spares_a_weak_test_above_a_strong_one(self):
-        rows = [[a, b, a == b] for a in "pq" for b in "pq"] * 10
-        assert id3.learn(rows, chi_square=0.01).n_leaves == 4
-
-    @given(st.floats(0, 3000), st.integers(1, 2000) | st.integers(1, 6))
-    def test_the_chi_square_tail_equals_scipys(self, statistic, degrees):
-        expected = pytest.importorskip("scipy.stats").chi2.sf(statistic, degrees)
-        assert id3._chi_square_tail(statistic, degrees) == pytest.approx(expected, 1e-9, 1e-300)
-
-
-SMALL = st.sampled_from([{"compact": True}, {"max_leaves": 3}, {"max_leaves": 6},
-                         {"compact": True, "max_leaves": 4}])
-
-
-def risk_table(n_rows=1500):
-    """Make rows whose rare class is likelier with age, but never the majority."""
-    draw = random.Random(0)
-    ages = [draw.randrange(20, 81) for _ in range(n_rows)]
-    return {"age": ages, "sex": [draw.choice("fm") for _ in ages],
-            "ill": ["yes" if draw.random() < (0.3 if age > 65 else 0.02) else "no"
-                    for age in ages]}
-
-
-def leaf_bits(labels, error_bits):
-    wrong = len(labels) - max(Counter(labels).values())
-    return len(labels) * id3.entropy(labels) + error_bits * wrong
-
-
-def fewest_bits(rows, n_leaves):
-    """Search every tree of this many leaves, on columns of two values."""
-    if n_leaves == 1:
-        return leaf_bits([row[-1] for row in rows], error_bits=2)
-    costs = [math.inf]
-    for column in range(len(rows[0]) - 1):
-        sides = [[row for row in rows if row[column] == value] for value in "pq"]
-        costs += [fewest_bits(sides[0], n) + fewest_bits(sides[1], n_leaves - n)
-                  for n in range(1, n_leaves) if all(sides)]
-    return min(costs)
-
-
-class TestSmallTrees:
-    def test_a_rare_class_is_found(self):
-        tree = id3.learn(risk_table(), compact=True)
-        assert (tree.n_leaves, tree.root.threshold, tree.positive) == (2, 65, "yes")
-        assert re.search(r"age > 65 → no \(\d+, [23]\d% yes\)", str(tree))
-
-    def test_sees_through_noise(self):
-        rows, new = noisy_table(1000, 3, "ftt", 0.3), noisy_table(500, 3, "ftt", 0, seed=1)
-        compact, plain = id3.learn(rows, compact=True), id3.learn(rows)
-        assert 3 * compact.n_leaves < plain.n_leaves
-        assert id3.evaluate(compact, new).accuracy > id3.evaluate(plain, new).accuracy
-
-    def test_pure_noise_is_one_leaf_and_a_note(self):
-        tree = id3.learn(noisy_table(500, 2, "fmt", noise=1), compact=True, columns="1,2,3")
-        assert tree.n_leaves == 1 and "max_leaves=4" in tree.notes[0]
-
-    @pytest.mark.parametrize("options", [{"compact": True}, {"max_leaves": 4}], ids=str)
-    def test_looking_ahead_solves_xor(self, options):
-        pick = random.Random(0).choice
-        rows = [[pick("pq") for _ in range(3)] for _ in range(400)]
-        tree = id3.learn([[*row, row[0] == row[2]] for row in rows], **options)
-        assert "4 leaves, depth 2, right on 400 of 400" in str(tree)
-
-    def test_a_leaf_costs_what_the_confidence_says(self):
-        # The split saves 2 x 5 bits of entropy and 5 errors, and adds one leaf.
-        rows = [["p", "A"]] * 5 + [["q", "B"]] * 5
-        assert id3.learn(rows, compact=True, confidence=2**-14.9).n_leaves == 2
-        assert id3.learn(rows, compact=True, confidence=2**-15.1).n_leaves == 1
-
-    def test_by_default_a_leaf_costs_more_in_a_larger_table(self):
-        rows = noisy_table(1024, 5, "fit", 0.3)
-        default, *named = (id3.learn(rows, compact=True, confidence=2**-bits if bits else None)
-                           for bits in (None, 8, 5, 12))
-        assert [tree == default for tree in named] == [True, False, False]
-
-    @pytest.mark.parametrize("n_rows, n_leaves", [(9_996, 4), (10_000, 1)])
-    def test_a_large_table_tries_only_tests_that_pay_at_once(self, monkeypatch, n_rows, n_leaves):
-        monkeypatch.setattr(id3, "_LEVELS_AHEAD", 0)
-        rows = [[a, b, a == b] for a in "pq" for b in "pq"] * (n_rows // 4)
-        rows[:40] = [["p", "p", True]] * 40  # so that the first test gains a little
-        assert id3.learn(rows, compact=True).n_leaves == n_leaves
-
-    def test_a_large_table_keeps_a_modest_test(self, monkeypatch):
-        monkeypatch.setattr(id3, "_LEVELS_AHEAD", 0)
-        rows = ([["p", "A"]] * 2650 + [["p", "B"]] * 2350
-                + [["q", "A"]] * 2350 + [["q", "B"]] * 2650)
-        assert id3.learn(rows, compact=True).n_leaves == 2
-
-    @pytest.mark.parametrize("n_classes", [2, 9])
-    def test_categories_are_grouped(self, n_classes):
-        rows = [[f"t{i % 200}", f"c{i % 200 % 27 % n_classes}"] for i in range(4000)]
-        tree = id3.learn(rows, compact=True)
-        assert (tree.n_leaves, id3.evaluate(tree, rows).accuracy) == (n_classes, 1)
-        assert tree.depth <= 5
-
-    def test_the_smaller_group_is_named_and_new_values_go_with_the_rest(self):
-        tree = id3.learn([[town, "AB"[town in "bd"]] for town in "abcde" * 20], compact=True)
-        assert tree.to_dict() == {"column1": {"in (b, d)": "B", "not in (b, d)": "A"}}
-        assert tree.predict([["new"], [None], ["d"]]) == list("AAB")
-
-    @pytest.mark.parametrize("below, above, threshold", [
-        (1408.4, 1480.8, 1450), (15, 16, 15), (-3, 4, 0), (0.31, 0.39, 0.35), (95, 130, 100),
-        (1e-9, 3e-9, 2e-9), (2, math.inf, 2), (2, 10**400, 2)])
-    def test_thresholds_are_round(self, below, above, threshold):
-        assert learn_all([[below, "A"], [above, "B"]], max_leaves=2).root.threshold == threshold
-
-    @given(tables(), OPTIONS, SMALL)
-    def test_limits_hold_and_training_rows_end_in_their_leaves(self, rows, options, small):
-        tree = learn_all(rows * 3, **options, **small)
-        assert tree.n_leaves <= small.get("max_leaves", math.inf)
-        assert tree.depth <= options.get("max_depth", math.inf)
-        reached = Counter(zip(tree.apply(rows * 3), [row[-1] for row in rows * 3]))
-        for leaf, number in tree._model.leaf_numbers().items():
-            assert leaf.outcome == {label: n for (at, label), n in reached.items() if at == number}
-            assert not tree.depth or leaf.outcome.n_rows >= options.get("min_leaf", 1)
-
-    @pytest.mark.parametrize("n_leaves", [1, 2, 5, 17])
-    def test_a_budget_alone_is_spent(self, n_leaves):
-        assert id3.learn(noisy_table(300, 2, "ft", 1), max_leaves=n_leaves).n_leaves == n_leaves
-
-    @pytest.mark.parametrize("n_leaves", [2, 3, 4])
-    @pytest.mark.parametrize("seed", range(12))
-    def test_a_budget_finds_what_an_exhaustive_search_finds(self, monkeypatch, seed, n_leaves):
-        monkeypatch.setattr(id3, "_SWITCH", 0)
-        pick = random.Random(seed).choice
-        rows = [[pick("pq"), pick("pq"), pick("pq"), pick("AB")] for _ in range(60)]
-        leaves = [node for node, _ in nodes(id3.learn(rows, max_leaves=n_leaves)) if not node.test]
-        bits = sum(leaf_bits(list(Counter(leaf.counts).elements()), 2) for leaf in leaves)
-        assert bits == pytest.approx(fewest_bits(rows, n_leaves))
-
-    @pytest.mark.parametrize("criterion", ["gini", "gain-ratio"])
-    def test_another_criterion_chooses_the_tests(self, criterion):
-        rows = noisy_table(900, 4, "fitfit", 0.2)
-        tree = id3.learn(rows, compact=True, criterion=criterion)
-        assert tree.to_dict() != id3.learn(rows, compact=True).to_dict()
-        assert id3.evaluate(tree, noisy_table(500, 4, "fitfit", 0, seed=1)).accuracy > 0.5
-
-
-TARGETS = {
-    "two classes": lambda draw, planted: "AB"[draw.random() < 0.5 + 0.3 * planted],
-    "ten classes": lambda draw, planted: draw.randrange(10) * (draw.random() > 0.6 * planted),
-    "a rare class": lambda draw, planted: "AB"[draw.random() < 0.04 + 0.26 * planted],
-    "normal": lambda draw, planted: draw.gauss(1.5 * planted, 1),
-    "skewed": lambda draw, planted: draw.lognormvariate(2 * planted, 1.2),
-    "mostly zero": lambda draw, planted: draw.expovariate(1) * (draw.random() < 0.1 + planted / 2),
-}
-
-
-def chance_table(target, is_planted, seed=0, n_rows=600):
-    """Make a table in which nothing but, if it is planted, `plan` tells of the target."""
-    draw = random.Random(seed)
-    return [{"t": draw.choice("abc"), "x": draw.random(), "z": draw.random(),
-             "town": f"v{draw.randrange(n_rows // 3)}", "plan": (plan := draw.choice("ppq")),
-             "y": TARGETS[target](draw, is_planted and plan == "q")} for _ in range(n_rows)]
-
-
-class TestChance:
-    @pytest.mark.parametrize("seed", [1, 2])
-    @pytest.mark.parametrize("target", TARGETS)
-    def test_noise_is_one_leaf_and_a_planted_test_two(self, target, seed):
-        noise, planted = (id3.learn(chance_table(target, is_planted, seed), compact=True)
-                          for is_planted in (False, True))
-        assert (noise.n_leaves, planted.n_leaves, planted.root.column) == (1, 2, "plan")
-
-    def test_uneven_weights_are_no_evidence(self):
-        draw = random.Random(0)
-        rows = [{"w": draw.lognormvariate(0, 1.5), **row}
-                for row in chance_table("two classes", False)]
-        assert id3.learn(rows, weight="w", compact=True).n_leaves == 1
-
-    def test_class_weights_choose_the_classes_but_no_test(self):
-        rows = chance_table("a rare class", True)
-        plain, priced = (id3.learn(rows, compact=True, class_weight=weights)
-                         for weights in (None, "balanced"))
-        assert (plain.to_dict(), priced.to_dict()) == (
-            {"plan": {"p": "A", "q": "A"}}, {"plan": {"p": "A", "q": "B"}})
-        assert priced.predict_proba(rows[:1])[0] == pytest.approx(plain.predict_proba(rows[:1])[0])
-
-    def test_an_outlier_buys_no_test_but_is_in_the_mean(self):
-        rows = chance_table("normal", True)
-        rows[0]["y"] = 1e6
-        tree = id3.learn(rows, compact=True)
-        own = [row["y"] for row in rows if row["plan"] == rows[0]["plan"]]
-        assert tree.n_leaves == 2
-        assert tree.predict(rows[:1]) == [pytest.approx(statistics.mean(own))]
-
-    def test_a_mean_rests_on_three_rows(self):
-        trees = [learn_amounts([["p", 0]] * 30 + [["q", 9]] * n, compact=True) for n in (2, 3)]
-        assert [tree.n_leaves for tree in trees] == [1, 2]
-
-    @pytest.mark.parametrize("binary", [False, True])
-    @pytest.mark.parametrize("n_values, n_rows, is_named", [
-        (21, 4, False), (21, 5, True), (20, 4, True)])
-    def test_a_rare_value_among_many_is_never_named(self, n_values, n_rows, is_named, binary):
-        rows = [[f"v{i}", "A"] for i in range(1, n_values)] * 9 + [["rare", "B"]] * n_rows
-        tree = id3.learn(rows, max_leaves=2, binary=binary)
-        assert ("rare" in str(tree)) == is_named
-
-    @pytest.mark.parametrize("small", [{"compact": True}, {"max_leaves": 3}], ids=str)
-    def test_binary_holds(self, small):
-        rows = [[town, "AB"[town in "bd"]] for town in "abcde" * 20]
-        tree = id3.learn(rows, binary=True, **small)
-        assert [node.test.values for node, _ in nodes(tree) if node.test] == [("b",), ("d",)]
-
-    def test_a_low_confidence_also_tightens_the_strict_cost(self):
-        rows = chance_table("two classes", True)
-        assert id3.learn(rows, compact=True, confidence=1e-30).n_leaves == 1
-        assert id3.learn(rows, compact=True, confidence=0.9).n_leaves == 2
-
-    def test_the_working_gives_the_strict_costs(self):
-        # With g = Γ(50.5) / Γ(0.5), the root costs log2(100! / g²) and a leaf log2(50! / g).
-        working = id3.learn([["p", "u", "A"], ["q", "u", "B"]] * 50, compact=True).explain()
-        assert "0% generous" in working and "100% strict" in working
-        assert "cost 103.7 bits; as 2 leaves 8.3, of which 1.0 name this test" in working
-
-    @pytest.mark.parametrize("n_classes, has_note", [(50, False), (51, True)])
-    def test_a_large_small_tree_points_to_sizes(self, n_classes, has_note):
-        tree = id3.learn([[n, f"c{n}"] for n in range(n_classes)] * 20, compact=True)
-        assert (tree.n_leaves, "--sizes" in str(tree.notes)) == (n_classes, has_note)
-
-
-def with_numbers(rows, choices):
-    """Put a number before each row's class."""
-    pick = random.Random(0).choice
-    return [[*row[:-1], pick(choices), row[-1]] for row in rows]
-
-
-def learn_weighed(rows, how, search="fast", **options):
-    width = len(rows[0])
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(id3, "_PLAIN_ROWS", {"plain": math.inf, "fast": 0}[search])
-        return id3.learn(rows, columns=range(1, width - 1), **{how: width - 1}, **options)
-
-
-class TestWeights:
-    @given(tables(), OPTIONS, SMALL | st.sampled_from([{}, {"prune": True}]))
-    def test_counts_give_the_tree_of_the_repeated_rows(self, rows, options, more):
-        rows = with_numbers(rows, [1, 2, 5, 0])
-        repeated = [row for row in rows for _ in range(row[-2])]
-        assume(repeated)
-        whole = id3.learn(repeated, columns=range(1, len(rows[0]) - 1), **options, **more)
-        assert str(learn_weighed(rows, "count", **options, **more)) == str(whole)
-
-    def test_counts_give_the_folds_and_scores_of_the_repeated_rows(self):
-        rows = with_numbers(noisy_table(60, 2, "ti"), [1, 2, 9])
-        repeated = [row for row in rows for _ in range(row[-2])]
-        counted = id3.cross_validate(rows, 4, count=3, compact=True)
-        assert str(counted) == str(id3.cross_validate(repeated, 4, ignore=3, compact=True))
-        assert id3.evaluate(id3.learn(rows, count=3), rows).n_rows == len(repeated)
-
-    def test_a_count_of_a_billion(self):
-        rows = [["p", 10**9, "A"], ["q", 3 * 10**9 + 1, "B"], ["q", 1, "A"]]
-        assert id3.learn(rows, count=2).class_counts == {"B": 3 * 10**9 + 1, "A": 10**9 + 1}
-        result = id3.cross_validate(rows, count=2, compact=True)
-        assert (result.n_rows, result.n_right) == (4 * 10**9 + 2, 4 * 10**9 + 1)
-
-    def test_folds_are_scored_by_weight(self):
-        rows = [["p", 1, "A"]] * 10 + [["p", 0.25, "B"]] * 10
-        assert id3.cross_validate(rows, 5, weight=2).accuracy == pytest.approx(0.8)
-
-    @pytest.mark.parametrize("prices, n_leaves", [(None, 1), ({"B": 3}, 2)])
-    def test_rows_to_prune_with_are_priced(self, prices, n_leaves):
-        rows, check = [["p", "A"]] * 9 + [["q", "B"]], [["q", "A"], ["q", "A"], ["q", "B"]]
-        assert id3.learn(rows, class_weight=prices, prune_with=check).n_leaves == n_leaves
-
-    @settings(max_examples=3 * settings.default.max_examples)
-    @given(tables(), OPTIONS)
-    def test_the_sorted_search_equals_the_plain_one(self, rows, options):
-        rows = with_numbers(rows, [0.3, 1, 2.5, 7])
-        assert learn_weighed(rows, "weight", **options) == (
-            learn_weighed(rows, "weight", "plain", **options))
-
-    @given(tables(), SMALL | st.just({"prune": True}), st.sampled_from([1e-9, 3, 1e200]))
-    def test_the_scale_of_weights_does_not_matter(self, rows, options, scale):
-        plain, scaled = (learn_weighed(with_numbers(rows, [k, 3 * k, 4 * k]), "weight", **options)
-                         for k in (1, scale))
-        assert plain.to_dict() == scaled.to_dict()
-
-    def test_min_leaf_counts_rows_and_rates_are_weighted(self):
-        rows = [["p", 0.5, "A"], ["p", 0.5, "A"], ["p", 4, "B"], ["q", 50, "A"]]
-        assert id3.learn(rows, weight=2, min_leaf=2).n_leaves == 1
-        assert "p → B (3, 80% B)" in str(id3.learn(rows, weight=2, positive="B"))
-
-    @pytest.mark.parametrize("prices", ["balanced", {"yes": 9}, ["YES=9"], "no=1,yes=9"], ids=str)
-    def test_class_weights_change_the_class_but_not_the_rates(self, prices):
-        plain = id3.learn(risk_table(), max_leaves=2)
-        id3.learn(risk_table(), max_leaves=2, class_weight=prices).save("m.json")
-        priced, old = id3.load("m.json"), [{"age": 70}]
-        assert (plain.predict(old), priced.predict(old)) == (["no"], ["yes"])
-        assert priced.predict_proba(old)[0] == pytest.approx(plain.predict_proba(old)[0])
-        assert priced.class_counts == plain.class_counts
-
-    @pytest.mark.parametrize("flag, cell", [
-        ("--weight", "-2"), ("--weight", ""), ("--weight", "heavy"), ("--count", "1.5")])
-    def test_a_bad_weight_is_an_error_with_its_line(self, run, flag, cell):
-        assert "line 3: w must be" in run(write(f"a,w,y\np,1,A\nq,{cell},B\n"), flag, "w")[2]
-
-    @pytest.mark.parametrize("prices", ["yes", "yes=0", "yes=much", "maybe=2"])
-    def test_a_bad_class_weight(self, prices):
-        with pytest.raises(id3.Error, match="class"):
-            id3.learn(risk_table(99), class_weight=prices)
-
-
-@st.composite
-def amount_tables(draw):
-    return draw(tables(labels=st.sampled_from([-3.5, 0, 1, 2.25, 7, 40])))
-
-
-def learn_amounts(rows, **options):
-    return learn_all(rows, numeric=len(rows[0]), **options)
-
-
-def squared_error(rows):
-    return len(rows) * statistics.pvariance([row[-1] for row in rows])
-
-
-def price_table(n_rows=400, seed=0):
-    draw = random.Random(seed)
-    rows = [[draw.randrange(30, 150), draw.choice("nsew"), draw.random()] for _ in range(n_rows)]
-    return [[*row, round(2.1 * row[0] + 90 * (row[1] in "ns") + draw.gauss(0, 9), 2)]
-            for row in rows]
-
-
-class TestAmounts:
-    @given(amount_tables(), st.booleans(), st.integers(1, 3))
-    def test_each_node_has_its_rows_mean_and_their_best_split(self, rows, binary, min_leaf):
-        tree = learn_amounts(rows, binary=binary, min_leaf=min_leaf)
-        reference, pending = Reference(rows, binary=binary), [(tree.root, rows)]
-        for node, rows in pending:
-            assert node.label == pytest.approx(statistics.fmean(row[-1] for row in rows))
-            errors = []
-            for column in range(len(rows[0]) - 1):
-                for _, branch in reference.tests(rows, column):
-                    parts = grouped(rows, lambda row: branch(row[column]))
-                    if min(map(len, parts.values())) >= min_leaf:
-                        errors.append(sum(map(squared_error, parts.values())))
-            assert bool(node.branches) == bool(errors and squared_error(rows))
-            if node.branches:
-                parts = grouped(rows, lambda row: next_node(node, row))
-                assert sum(map(squared_error, parts.values())) == pytest.approx(min(errors))
-                pending += parts.items()
-
-    @given(amount_tables(), SMALL | st.just({}),
-           st.sampled_from([(1e12, 1), (-5, 2**-70), (0, 1e90), (0, 1e-30)]))
-    def test_shifting_or_scaling_keeps_the_shape(self, rows, options, change):
-        shift, scale = change
-        moved = [[*row[:-1], (row[-1] + shift) * scale] for row in rows]
-        before, after = (learn_amounts(table, **options) for table in (rows, moved))
-        assert [node.test for node, _ in nodes(before)] == [node.test for node, _ in nodes(after)]
-
-    @given(amount_tables(), SMALL | st.just({}))
-    def test_counts_give_the_tree_of_the_repeated_rows(self, rows, options):
-        rows = with_numbers(rows, [1, 2, 5])
-        repeated = [row for row in rows for _ in range(row[-2])]
-        options = {**options, "numeric": len(rows[0])}
-        whole = id3.learn(repeated, columns=range(1, len(rows[0]) - 1), **options)
-        assert learn_weighed(rows, "count", **options).predict(rows) == (
-            pytest.approx(whole.predict(rows)))
-
-    @given(amount_tables(), SMALL | st.just({}))
-    def test_exports_and_saved_models_equal_predict(self, rows, options):
-        tree = learn_amounts(rows, **options)
-        samples = [dict(zip(tree.features, row)) for row in rows]
-        tree.save("m.json")
-        assert id3.load("m.json").predict(rows) == run_python(tree, samples) == tree.predict(rows)
-        assert run_sql(tree, samples) == pytest.approx(tree.predict(rows), rel=1e-15)
-        for form in id3._FORMATS:
-            assert id3.load("m.json").export(form) == tree.export(form)
-
-    @pytest.mark.parametrize("values, is_amount", [
-        ([i / 4 for i in range(10)], False), ([i / 4 for i in range(11)], True),
-        (range(30), False), (range(31), True), ([f"${i},500" for i in range(1, 40)], True)],
-        ids=["10 fractions", "11 fractions", "30 wholes", "31 wholes", "money"])
-    def test_what_is_an_amount(self, values, is_amount):
-        tree = id3.learn(save_rows([["p", value] for value in values], "t.csv"))
-        assert ("mean" in str(tree)) == ("amount" in str(tree.notes)) == is_amount
-        assert "mean" not in str(id3.learn("t.csv", categorical="y"))
-        assert "mean" in str(id3.learn("t.csv", numeric="y"))
-
-    def test_the_text(self):
-        tree = learn_amounts([["p", 1000], ["p", 3000], ["q", 14000.25]])
-        assert str(tree).splitlines() == [
-            "column2: 3 rows, mean 6,000, sd 7,000",
-            "├── column1 = p → mean 2,000 (2, sd 1,414)",
-            "└── column1 = q → mean 14,000 (1)", "",
-            "2 leaves, depth 1, R² 98.0% on 3 training rows"]
-        assert tree.predict([["q"]]) == [14000.25]
-        assert "   1     1  14,000  2.33" in tree.export("segments")
-
-    def test_compact_groups_and_leaves_the_noise(self):
-        tree = id3.learn(price_table(), compact=True)
-        assert tree.importances["column3"] == 0 and "column2 in (" in str(tree)
-        assert tree.n_leaves < 30 and id3.evaluate(tree, price_table(seed=1)).r2 > 0.96
-
-    def test_weights_move_the_mean(self):
-        assert id3.learn([["p", 1, 0], ["p", 3, 8]], weight=2, numeric=3).to_dict() == 6
-
-    def test_bits_are_those_of_a_normal_error(self):
-        # Three values give three tests, and log2(3) bits x 2 ln 2 x the variance 2 / 9 rows.
-        working = learn_amounts([["p", 0], ["q", 0], ["r", 3]] * 3, max_leaves=2).explain()
-        assert re.search(r"column1 = r +2.000000 +0.488272", working)
-        # The leaves leave a noise of 1, and the root a squared error of 40: 40 / (2 ln 2).
-        rows = [["p", 0], ["p", 2], ["q", 4], ["q", 6]] * 2
-        assert "cost 28.9 bits" in learn_amounts(rows, max_leaves=2).explain()
-
-    def test_prices_with_many_words_are_not_taken_for_classes(self):
-        rows = price_table(60) + [[50, "n", 0.5, word] for word in ("tbd", "call", "ask")]
-        with pytest.raises(id3.Error, match="line 62: .*'tbd'"):
-            id3.learn(save_rows(rows, "t.csv"))
-
-    def test_pruning_with_rows(self):
-        rows = [["p", "u", 0], ["p", "v", 2], ["q", "u", 10], ["q", "v", 14]]
-        check = [["p", "u", 2], ["q", "u", 10]]
-        assert learn_amounts(rows, prune_with=check).predict(rows) == [1, 1, 10, 14]
-
-    def test_scores_equal_scikit_learns(self):
-        metrics = pytest.importorskip("sklearn.metrics")
-        tree, new = id3.learn(price_table(), max_leaves=4), price_table(seed=1)
-        result, pair = id3.evaluate(tree, new), ([row[-1] for row in new], tree.predict(new))
-        assert [result.r2, result.mae, result.rmse**2, result.baseline_mae] == pytest.approx([
-            metrics.r2_score(*pair), metrics.mean_absolute_error(*pair),
-            metrics.mean_squared_error(*pair),
-            metrics.mean_absolute_error(pair[0], [tree.root.label] * len(new))])
-
-    def test_sizes(self):
-        sizes = id3.compare_sizes(price_table(), 3, max_leaves=6)
-        assert sizes.best == 6 and sizes[4].r2 == id3.cross_validate(
-            price_table(), 3, max_leaves=4).r2
-
-    @pytest.mark.parametrize("cell, flags, message", [
-        ("inf", "", "line 402"), ("dear", "--numeric y", "line 402"), ("1e200", "", "line 402"),
-        ("1", "--prune", "--prune needs classes"), ("1", "--criterion gini", "--criterion needs"),
-        ("1", "--positive 1", "--positive needs"), ("1", "--proba --format sql", "--proba needs")])
-    def test_refusals(self, run, cell, flags, message):
-        save_rows([*price_table(), [50, "n", 0.5, cell]], "t.csv")
-        status, _, messages = run("t.csv", *flags.split())
-        assert status == 1 and message in messages
+# === Workers ===
 
 
 WITH_WORKERS = """
@@ -1084,167 +593,7 @@ class TestJobs:
         assert (done.returncode, done.stderr) == (130, "")
 
 
-# === 3. Data ===
-
-
-class TestKindsOfData:
-    COLUMNS = {"sky": ["sun", "sun", "rain", None], "heat": [30, 12, 28, 9.5], "y": [1, 2, 3, 1]}
-    TREE = {"sky": {"sun": {"heat": {"<= 21": 2, "> 21": 1}}, "rain": 3, None: 1}}
-
-    def check(self, data, **options):
-        tree = id3.learn(data, **options)
-        assert tree.to_dict() == self.TREE
-        assert [(type(label), label) for label in tree.predict(data)] == [
-            (int, label) for label in self.COLUMNS["y"]]
-
-    def test_rows_dicts_and_columns(self):
-        rows = list(zip(*self.COLUMNS.values()))
-        self.check(self.COLUMNS)
-        self.check(rows, names=list(self.COLUMNS))
-        self.check([{k: v for k, v in zip(self.COLUMNS, row) if v} for row in rows])
-
-    def test_pandas(self):
-        frame = pytest.importorskip("pandas").DataFrame(self.COLUMNS, index=[9, 7, 7, 1])
-        self.check(frame)
-        self.check(frame, columns=frame.columns[:2])
-        self.check(frame.convert_dtypes())
-        self.check(frame.astype({"sky": "category"}))
-        assert id3.learn(frame).why(frame.iloc[0]) == ["sky = sun", "heat > 21"]
-
-    def test_polars(self):
-        self.check(pytest.importorskip("polars").DataFrame(self.COLUMNS, strict=False))
-
-    def test_numpy(self):
-        numpy = pytest.importorskip("numpy")
-        self.check({**self.COLUMNS, "y": list(numpy.array(self.COLUMNS["y"]))})
-        self.check(numpy.array(list(self.COLUMNS.values()), object).T, names=list(self.COLUMNS))
-
-    def test_a_pandas_category_of_numbers_is_categorical(self):
-        frame = pytest.importorskip("pandas").DataFrame({"z": [10, 30], "y": list("AB")})
-        assert id3.learn(frame.astype("category")).features == {"z": "categorical"}
-
-    def test_named_tuples_are_matched_by_name(self):
-        row = namedtuple("Row", "heat sky")
-        assert id3.learn(self.COLUMNS).predict([row(12, "sun")]) == [2]
-
-    def test_numbers_held_as_text_are_noted(self):
-        assert "as text" in id3.learn({"x": list("123456") * 2, "y": list("AAABBB") * 2}).notes[0]
-
-    def test_text_that_is_all_distinct_is_read_as_numbers_if_it_can_be(self):
-        tree = id3.learn({"x": [*"925836", " "], "k": ["p"] * 7, "y": list("BAABABB")})
-        assert tree.to_dict() == {"x": {"<= 5.5": "A", "> 5.5": "B"}}
-
-    def test_rows_that_know_their_names_are_matched_by_name(self):
-        numpy, pandas, arrow = map(pytest.importorskip, ["numpy", "pandas", "pyarrow"])
-        tree = id3.learn({"a": [1, 2, 8, 9], "b": [9, 8, 2, 1], "y": list("AABB")})
-        database = sqlite3.connect(":memory:")
-        database.row_factory = sqlite3.Row
-        records = numpy.array([(9, 1)], dtype=[("b", int), ("a", int)])
-        for rows in (database.execute("SELECT 9 AS b, 1 AS a").fetchall(), records, list(records),
-                     [pandas.Series({"b": 9, "a": 1})], arrow.table({"b": [9], "a": [1]})):
-            assert tree.predict(rows) == ["A"]
-        database.close()
-
-    def test_masked_values_are_missing(self):
-        numpy = pytest.importorskip("numpy")
-        X = numpy.ma.array([[2.0], [8.0], [9.0], [-99.0]], mask=[[0], [0], [0], [1]])
-        model = id3.ID3Classifier().fit(X, list("ABBB"))
-        assert model.tree_.to_dict() == {"column1": {"<= 5": "A", "> 5": "B"}}
-        assert model.tree_.predict(X) == model.tree_.predict([list(r) for r in X]) == list("ABBB")
-
-    def test_a_decimal_on_the_threshold_goes_where_the_float_does(self):
-        tree = id3.learn({"x": [0.2, 0.4], "y": ["A", "B"]})
-        assert tree.predict([[Decimal("0.3")], [0.3], [Decimal("NaN")]]) == ["A", "A", "A"]
-
-    def test_decimals_are_numbers(self):
-        self.check({**self.COLUMNS, "heat": list(map(Decimal, self.COLUMNS["heat"]))})
-
-    def test_python_text_is_taken_as_given(self):
-        tree = id3.learn({"a": ["", "?", "1", "x", "X"], "y": list("ABCDE")})
-        assert list(tree.to_dict()["a"]) == ["", "?", "1", "x", "X"]
-
-    def test_categorical_numbers_ascend(self):
-        tree = id3.learn({"a": [7, 2, None, 5], "y": list("ABCD")}, categorical="a")
-        assert list(tree.to_dict()["a"].items()) == [(2, "B"), (5, "D"), (7, "A"), (None, "C")]
-
-    @given(tables())
-    def test_the_callers_data_is_unchanged(self, rows):
-        before = copy.deepcopy(rows)
-        id3.learn(rows, compact=True, prune_with=rows).predict(rows)
-        assert rows == before
-
-    @pytest.mark.parametrize("data, message", [
-        ([], "no rows"), ({"a": [], "y": []}, "no rows"), ([[1, 2], [3]], "row 2 has 1 value"),
-        ({"a": [1], "y": [1, 2]}, "differ in length"), ([[[1], "A"]], "single values"),
-        ([["A"]], "no column to learn from"), (7, "must be a list"), ([1, 2], "each row"),
-        ([{"a": 1}, [1]], "all dicts or all lists"), ([["p", None]], "no row with a class"),
-        ([["p", f"c{i}"] for i in range(1001)], "limit is 1,000")])
-    def test_bad_data(self, data, message):
-        with pytest.raises(id3.Error, match=message):
-            id3.learn(data)
-
-
-class TestChoosingColumns:
-    def test_by_name_or_position(self):
-        assert id3.learn(TENNIS, target=5, columns=["humidity", 2]).features == {
-            "Humidity": "categorical", "OutLook": "categorical"}
-        assert list(id3.learn(TENNIS, ignore="2,Wind").features) == ["Temperature", "Humidity"]
-
-    def test_by_an_iterator(self):
-        tree = id3.learn(TENNIS, columns=iter(["Day", "Wind"]))
-        assert list(tree.features) == ["Day", "Wind"]
-
-    @pytest.mark.parametrize("option, items", [
-        ("categorical", ["Day"]), ("numeric", ["Day"]), ("ignore", ["Wind"]),
-        ("class_weight", ["No=5"]), ("missing", ["Weak"]), ("ordered", ["Wind=Weak,Strong"])])
-    def test_any_list_may_be_an_iterator(self, option, items):
-        tree = id3.learn(TENNIS, **{option: iter(items)})
-        assert tree == id3.learn(TENNIS, **{option: items})
-        assert tree != id3.learn(TENNIS)
-
-    def test_an_unknown_name_gets_the_nearest(self):
-        with pytest.raises(id3.Error, match="no column 'Wnid'; did you mean 'Wind'"):
-            id3.learn(TENNIS, target="Wnid")
-
-    @pytest.mark.parametrize("name, cells, is_kept", [
-        pytest.param("n", range(5, 17), False, id="a counter"),
-        pytest.param("n", range(0, 24, 2), True, id="steps of two"),
-        pytest.param("hours", range(1, 13), True, id="a short count of something"),
-        pytest.param("Day", [1, None, *range(3, 13)], False, id="a counter with a blank"),
-        pytest.param("No.", [1, *range(3, 14)], False, id="a counter with a gap"),
-        *(pytest.param(name, range(0, 24, 2), False, id=name)
-          for name in ["customerID", "Order no.", "userid", "JOBID", "id_person"]),
-        *(pytest.param(name, range(0, 24, 2), True, id=name)
-          for name in ["humid", "amountpaid", "Bid", "uric acid", "casino"]),
-        pytest.param("id", [1, 2] * 6, True, id="an id that recurs"),
-        pytest.param("name", list("abcdefghijkl"), False, id="text of its own"),
-        pytest.param("town", list("abcdefghijkk"), True, id="a little text that recurs"),
-        pytest.param("release", ["1.2.3"] * 12, True, id="a version"),
-    ])
-    def test_columns_that_cannot_generalise(self, name, cells, is_kept):
-        data = {name: cells, "k": ["p", "q"] * 6, "y": ["A", "B"] * 6}
-        tree = id3.learn(data)
-        assert (name in tree.features, not tree.notes) == (is_kept, is_kept)
-        assert name in id3.learn(data, columns=[name, "k"]).features
-        assert name in id3.learn(data, ignore="k").features
-
-    def test_row_numbers_are_seen_through_rows_without_a_class(self):
-        data = {"n": range(9), "k": list("ppqppqppq"), "y": ["A", None, "B"] * 3}
-        assert list(id3.learn(data).features) == ["k"]
-
-    def test_a_long_count_numbers_the_rows_whatever_its_name(self):
-        assert "t" not in id3.learn({"t": range(30), "k": "p q".split() * 15,
-                                     "y": list("AB") * 15}).features
-
-    def test_a_column_gets_one_note_and_many_columns_get_few(self):
-        names = [f"n{i}" for i in range(99)]
-        rows = [[word] * 99 + ["p", "A"] for word in "a b c d e ef EF".split()]
-        assert len(id3.learn(save_rows(rows, "t.csv", [*names, "k", "y"])).notes) == 21
-
-    def test_a_column_that_gives_the_class_away_is_questioned(self):
-        rows = [[*row[:-1], row[-1].upper(), row[-1]] for row in noisy_table(300, 2, "ft")]
-        assert "column3 alone" in id3.learn(rows).notes[0]
-        assert not id3.learn(rows, ignore=3).notes
+# === Kinds ===
 
 
 class TestCells:
@@ -1483,225 +832,7 @@ class TestDatesAndOrders:
             assert tree.root.test and run_duckdb(tree, rows, dialect) == tree.predict(rows)
 
 
-# === 4. Fast search ===
-
-
-def learn_by(search, rows, **options):
-    """Learn by the plain search or the fast one, whatever the size of the table."""
-    with pytest.MonkeyPatch.context() as patch:
-        for name in "_PLAIN_ROWS", "_PLAIN_CELLS":
-            patch.setattr(id3, name, {"plain": math.inf, "fast": 0}[search])
-        return learn_all(rows, **options)
-
-
-FAST_PATHS = {
-    "as tuned": {},
-    "no masks": {"_MAX_MASKS": 0},
-    "one column at a time": {"_MAX_BITS_AT_ONCE": 0},
-    "always renumbered": {"_SPARSE": 1, "_WORTH_RENUMBERING": 0},
-    "always bounded": {"_WORTH_BOUNDING": 0},
-}
-
-
-class TestSearches:
-    @settings(max_examples=3 * settings.default.max_examples)
-    @given(tables(), OPTIONS)
-    def test_the_plain_search_equals_the_reference(self, rows, options):
-        Reference(rows, **options).check(learn_by("plain", rows, **options), rows)
-
-    @pytest.mark.parametrize("path", FAST_PATHS)
-    @given(rows=tables(), options=OPTIONS)
-    def test_the_fast_search_equals_the_plain_one(self, path, rows, options):
-        with pytest.MonkeyPatch.context() as patch:
-            for name, value in FAST_PATHS[path].items():
-                patch.setattr(id3, name, value)
-            assert learn_by("fast", rows, **options) == learn_by("plain", rows, **options)
-
-    @pytest.mark.parametrize("options", [
-        {}, {"criterion": "gini"}, {"criterion": "gain-ratio", "max_depth": 6},
-        {"binary": True, "min_leaf": 7}], ids=str)
-    @pytest.mark.parametrize("shape", [
-        (1500, 2, "fgit"), (700, 3, "gfi"), (1500, 4, "ttttt"), (900, 2, "mit"),
-        (300, 26, "fgt", 0.9), (500, 3, "ff", 1)], ids=str)
-    def test_large_tables_equal_the_reference(self, shape, options):
-        rows = noisy_table(*shape)
-        Reference(rows, **options).check(learn_all(rows, **options), rows)
-
-    def test_more_classes_than_a_byte_holds(self):
-        rows = noisy_table(700, 400, "it", noise=1)
-        assert len({row[-1] for row in rows}) > 256
-        Reference(rows).check(learn_all(rows), rows)
-
-    def test_more_values_than_two_bytes_hold(self):
-        rows = [[i * 7919 % 70001 / 2, i * 7919 % 70001 > 66000] for i in range(70001)]
-        assert learn_all(rows).to_dict() == {"column1": {"<= 33000.25": False, "> 33000.25": True}}
-
-    @pytest.mark.parametrize("name", ["tennis", "fish", "loans", "watermelon"])
-    def test_a_textbooks_table_is_learned_by_the_plain_code(self, name, monkeypatch):
-        calls = []
-        monkeypatch.delattr(id3, "_BitRows")
-        monkeypatch.setattr(id3, "information_gain", lambda *args, real=id3.information_gain: (
-            calls.append(Counter(args[1])) or real(*args)))
-        tree = id3.learn(ROOT / f"data/{name}.csv")
-        assert tree.class_counts in calls and tree.explain()
-
-    def test_the_library_leaves_the_cycle_collector_alone(self, monkeypatch):
-        monkeypatch.delattr(gc, "disable")
-        assert id3.cross_validate(id3.read_csv(TENNIS), 2).n_rows == 14
-
-
-# === 5. Reading files ===
-
-
-@st.composite
-def dialects(draw):
-    """Draw a function that writes rows as some person or spreadsheet might."""
-    delimiter, end = draw(st.sampled_from(",;\t|")), draw(st.sampled_from(["\n", "\r\n", "\r"]))
-    quoting = draw(st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
-    habits = draw(st.sets(st.sampled_from(
-        "bom sep title blank trailing indent spaces comma thousands currency total".split())))
-    gap = draw(st.sampled_from(["", "?", "NA", "#N/A"]))
-
-    def spell(cell):
-        if isinstance(cell, str):
-            return f" {cell} " if "spaces" in habits else cell
-        if cell is None:
-            return gap
-        text = f"{cell:,.2f}" if "thousands" in habits else f"{cell:.2f}"
-        text = text.translate(str.maketrans(".,", ",.")) if "comma" in habits else text
-        return text + " €" * ("currency" in habits)
-
-    def save(header, rows):
-        lines = [list(map(spell, row)) for row in [header, *rows]]
-        lines[3:3] = [[""] * len(header), []] * ("blank" in habits)
-        lines[:0] = [["Trips 2026", "", ""], []] * ("title" in habits)
-        total = sum(row[1] or 0 for row in rows)
-        lines += [["Total", spell(total), ""]] * ("total" in habits)
-        text = io.StringIO()
-        csv.writer(text, delimiter=delimiter, lineterminator=end, quoting=quoting).writerows(
-            [""] * ("indent" in habits) + line + [""] * ("trailing" in habits) for line in lines)
-        return ("\ufeff" * ("bom" in habits) + f"sep={delimiter}{end}" * ("sep" in habits)
-                + text.getvalue())
-    return save
-
-
-class TestLayouts:
-    @given(dialects())
-    def test_one_table_in_any_dialect_gives_one_tree(self, save):
-        header = ["sky", "pay", "go"]
-        rows = [[["sun", "rain, heavy", 'a "b"'][i % 3], None if i == 4 else i * 7 % 12 * 350.25,
-                 "yes" if i % 5 < 3 else "no"] for i in range(24)]
-        tree = learn_text(save(header, rows))
-        assert str(tree) == str(id3.learn(rows, names=header))
-        new = write(save(header, rows), "new.csv")
-        assert tree.predict(new) == tree.predict(id3.read_csv(new)) == tree.predict(rows)
-
-    @pytest.mark.parametrize("text, note", [
-        (SKY, None), (SKY.rstrip(), None), (SKY.replace(",", ", "), None),
-        (SKY.replace("go\n", "go,\n"), None), (SKY.replace("no\n", "no,\n"), None),
-        (SKY + "  \n,,\n , , \n", None), ("\n\n" + SKY, None),
-        ("# by: a, b\n# on: c\n" + SKY, "2 lines above"), ("Report,2026,\n,,\n" + SKY, "line 1"),
-        ("```csv\n" + SKY + "```\n", "line 8"), (SKY + "(5 rows)\n", "footer"),
-        (SKY + "\ufeff" + SKY, "repeated header"),
-        (SKY.replace("go", "go\n---,---,---"), "line 2"),
-        (SKY + "sun,low,\n", "line 7"),
-        (SKY.replace("go", "go\ndiscrete,discrete,discrete\n,,class"), "second header"),
-        (SKY + "sky ,wind ,go \n" + SKY[12:], "repeated header"),
-        (SKY + "Source: the log,,\n", "footer"),
-        (SKY.replace("\n", ",\n").replace("go,", "go,remarks"), "remarks"),
-        (",sky,wind,go\n" + "".join(f"{i * 7 % 5},{row}\n" for i, row in
-                                    enumerate(SKY.split()[1:])), "id")])
-    def test_what_is_not_data(self, text, note):
-        tree = learn_text(text)
-        assert tree.to_dict() == SKY_TREE
-        assert note in " ".join(tree.notes) if note else not tree.notes
-
-    @pytest.mark.parametrize("text", [
-        "mass,y\nkg,\n2,1\n9,0\n", "mass,y\n(kg),(class)\n2,1\n9,0\n",
-        "mass,y\n2,1\n9,0\nTotal,1\n", "mass,y\n2,1\n9,0\n11,TOTAL:\n",
-        "mass,y\n2,1\n9,0\nTotal,1\nAverage,0.5\nSource: sales,\n"])
-    def test_units_and_totals(self, text):
-        assert learn_text(text).to_dict() == {"mass": {"<= 5.5": 1, "> 5.5": 0}}
-
-    def test_a_second_header(self):
-        tree = learn_text(AGES.replace("age,y", "Q1,Q2\nHow old?,Buy?"))
-        assert tree.class_counts == {"A": 10, "B": 10}
-
-    def test_a_rare_first_row_of_a_small_table_is_data(self):
-        assert learn_text("a,y\np,odd\nq,5\nq,5\n").class_counts == {"5": 2, "odd": 1}
-
-    def test_total_can_be_a_value(self):
-        assert learn_text("loss,y\nTotal,1\nPart,0\nTotal,1\n").class_counts == {1: 2, 0: 1}
-
-    @pytest.mark.parametrize("last, is_data", [
-        ("Total,22,2", False), ("Average,5.5,0.5", False), (",22,2", True),
-        ("Total,1.9,0", True), ("Average,9,1", True)])
-    def test_a_row_is_a_total_only_if_its_figures_say_so(self, last, is_data):
-        table = id3.read_csv(write(f"town,mass,y\np,1.5,0\nq,2.5,0\np,8.5,1\nq,9.5,1\n{last}"))
-        assert (len(table), bool(table.notes)) == (4 + is_data, not is_data)
-
-    def test_subtotals_and_a_total_with_no_label(self):
-        text = "town,mass,y\np,2,0\np,3,1\np Total,5,1\nq,4,1\nq,9,1\nq Total,13,2\nTotal,18,3"
-        assert list(id3.read_csv(write(text)).lines) == [2, 3, 5, 6]
-        assert len(id3.read_csv(write("mass,y\n" + "2,1\n9,0\n" * 4 + "44,4\n"))) == 8
-
-    @pytest.mark.parametrize("rows", [
-        "m,0,y f,1,n m,0,y f,1,n f,0,y m,2,y", "A,0,1 B,1,0 C,0,1 D,0,0 E,2,1 F,0,0 H,3,3",
-        "good,20,y poor,40,n average,30,y good,50,n", "Bob,3,1 Ann,7,0 Eve,2,1 Max,7,1",
-        "A,10,1 B,20,0 Total,30,1 D,40,0", "[20-30),[0-9),y [30-40),[9-20),y [40-50),[9-20),n",
-    ], ids=["a sum by chance", "two, beside names", "a grade", "a name", "a shop", "intervals"])
-    def test_ordinary_rows_are_kept(self, run, rows):
-        write("\n".join(["a,b,y", *rows.split()]))
-        assert len(id3.read_csv("t.csv")) == len(rows.split())
-        assert len(predicted(run("t.csv", "--predict", "t.csv")[1])) == len(rows.split())
-
-    @pytest.mark.parametrize("last", ["Total,106,50%", "Total,106,2", "Total,,2"])
-    def test_a_total_may_hold_a_rate_or_a_count(self, last):
-        tree = learn_text(f"region,amount,left\nN,10,yes\nS,25,no\nN,30,yes\nS,41,no\n{last}")
-        assert tree.class_counts == {"yes": 2, "no": 2}
-
-    def test_a_surveys_second_header_is_no_class(self):
-        tree = learn_text(SKY.replace("go", "go\nResponse,Response,Response") + SKY[12:])
-        assert tree.class_counts == {"yes": 6, "no": 4}
-
-    @pytest.mark.parametrize("row, note", [
-        ("sun,low,Total", "only at"), ("sun,low,NA", "missing=")])
-    def test_a_doubtful_class_is_never_learned_in_silence(self, row, note):
-        assert note in learn_text(SKY + row).notes[0]
-
-    @given(st.lists(st.lists(st.sampled_from(
-        ["", "1", "2", "3", "p", "q", "Total", "kg", "(n)", "a", "y", "class"]),
-        min_size=3, max_size=3), min_size=1, max_size=14))
-    def test_each_row_is_learned_or_there_is_a_note(self, rows):
-        assume(any(row[2] for row in rows))
-        try:
-            tree = id3.learn(save_rows(rows, "t.csv"), target=3, columns="1,2")
-        except id3.Error:
-            assume(False)
-        n_learned = sum(tree.class_counts.values())
-        assert n_learned == sum(map(any, rows)) or re.search("skipped|like data", str(tree.notes))
-
-    @pytest.mark.parametrize("text, has_header", [
-        ("1.5,A\n2.5,A\n8.5,B\n", False), ("p,A\np,B\nq,A\n", False), ("a,y\np,A\nq,B\n", True),
-        ("ann,3,A\nbo,4,A\ncy,5,B\n", False), ("a,2026,y\np,1,A\np,2,A\n", True),
-        ("0,1,2\n5,3,1\n4,4,0\n", True), ("a,y\na,A\nq,B\n", True)])
-    def test_finding_the_header(self, text, has_header):
-        n_lines = text.count("\n")
-        assert len(id3.read_csv(write(text))) == n_lines - has_header
-        assert len(id3.read_csv("t.csv", header=has_header is False)) == n_lines - (not has_header)
-
-    def test_named_delimiter_and_encoding(self):
-        table = id3.read_csv(write(SKY.replace(",", " ").encode("utf-16")), encoding="utf-16",
-                             delimiter=" ")
-        assert id3.learn(table).to_dict() == SKY_TREE
-
-    def test_a_doubtful_header_is_noted(self):
-        assert "header=False" in learn_text(SKY.replace("sky,wind,go", "fog,low,no")).notes[0]
-
-    def test_a_clean_files_table_is_reusable(self):
-        table = id3.read_csv(TENNIS)
-        assert id3.learn(table).notes == id3.learn(table).notes
-        assert (table.notes, len(table), table.names[1]) == ([], 14, "OutLook")
+# === Tables and sources ===
 
 
 ARFF = """% weather
@@ -1862,6 +993,564 @@ class TestSources:
             assert "\n" not in str(error)
 
 
+class TestRefusals:
+    @pytest.mark.parametrize("content, message", [
+        (b"", "t.csv has no rows"), ("a,y\n", "t.csv has no rows"),
+        ("a,y\np,A\nq,B,extra\nr,A\n", "line 3: 3 cells"),
+        ("a,b,y\np,u,A\nq,B\nr,u,A\n", "line 3: 2 cells"), ("a,y\np\nq,B\n", "line 2: 1 cell"),
+        ('a,y\n"two\nlines",A\n"q,B\nr,A\n', "line 4: a quote"),
+        ("天气,y\n晴,A\n".encode("gbk"), "encoding="), (SKY.encode("utf-16-le"), "NUL"),
+        (b"PK\x03\x04\xff", "damaged"), ('[{"a": 1}]', "JSON"),
+        ("a,y\n" + "x" * 131073 + ",A\n", "line 2: a cell is longer"),
+        ("x" * (id3.MAX_LINE + 2**19), "too long"), ("a," * 100_001 + "y\n", "100,000"),
+    ], ids=lambda value: ascii(value[:20]))
+    def test_names_the_cause(self, content, message):
+        with pytest.raises(id3.Error, match=message):
+            learn_text(content)
+
+    def test_too_much_text(self, monkeypatch):
+        monkeypatch.setattr(id3, "MAX_TEXT", 20)
+        with pytest.raises(id3.Error, match="too large"):
+            learn_text(SKY)
+
+    @settings(max_examples=5 * settings.default.max_examples)
+    @given(st.binary() | st.lists(st.sampled_from(
+        [*',,,;\t"\n\n\n\r #?.-ab', "1", "2.5", "1,200", "NA", "Total", "$", "sep=", "é", "sky"]),
+        max_size=40).map("".join))
+    def test_any_bytes_give_a_result_or_our_own_error(self, content):
+        sky = id3.learn({"sky": [1, 5, 5], "a": list("aab"), "b": [0, 1, 0]})
+        for attempt in id3.learn, sky.predict, lambda path: id3.evaluate(sky, path):
+            try:
+                assert str(attempt(write(content)))
+            except id3.Error as error:
+                assert str(error)
+
+
+# === Finding the table ===
+
+
+@st.composite
+def dialects(draw):
+    """Draw a function that writes rows as some person or spreadsheet might."""
+    delimiter, end = draw(st.sampled_from(",;\t|")), draw(st.sampled_from(["\n", "\r\n", "\r"]))
+    quoting = draw(st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
+    habits = draw(st.sets(st.sampled_from(
+        "bom sep title blank trailing indent spaces comma thousands currency total".split())))
+    gap = draw(st.sampled_from(["", "?", "NA", "#N/A"]))
+
+    def spell(cell):
+        if isinstance(cell, str):
+            return f" {cell} " if "spaces" in habits else cell
+        if cell is None:
+            return gap
+        text = f"{cell:,.2f}" if "thousands" in habits else f"{cell:.2f}"
+        text = text.translate(str.maketrans(".,", ",.")) if "comma" in habits else text
+        return text + " €" * ("currency" in habits)
+
+    def save(header, rows):
+        lines = [list(map(spell, row)) for row in [header, *rows]]
+        lines[3:3] = [[""] * len(header), []] * ("blank" in habits)
+        lines[:0] = [["Trips 2026", "", ""], []] * ("title" in habits)
+        total = sum(row[1] or 0 for row in rows)
+        lines += [["Total", spell(total), ""]] * ("total" in habits)
+        text = io.StringIO()
+        csv.writer(text, delimiter=delimiter, lineterminator=end, quoting=quoting).writerows(
+            [""] * ("indent" in habits) + line + [""] * ("trailing" in habits) for line in lines)
+        return ("\ufeff" * ("bom" in habits) + f"sep={delimiter}{end}" * ("sep" in habits)
+                + text.getvalue())
+    return save
+
+
+class TestLayouts:
+    @given(dialects())
+    def test_one_table_in_any_dialect_gives_one_tree(self, save):
+        header = ["sky", "pay", "go"]
+        rows = [[["sun", "rain, heavy", 'a "b"'][i % 3], None if i == 4 else i * 7 % 12 * 350.25,
+                 "yes" if i % 5 < 3 else "no"] for i in range(24)]
+        tree = learn_text(save(header, rows))
+        assert str(tree) == str(id3.learn(rows, names=header))
+        new = write(save(header, rows), "new.csv")
+        assert tree.predict(new) == tree.predict(id3.read_csv(new)) == tree.predict(rows)
+
+    @pytest.mark.parametrize("text, note", [
+        (SKY, None), (SKY.rstrip(), None), (SKY.replace(",", ", "), None),
+        (SKY.replace("go\n", "go,\n"), None), (SKY.replace("no\n", "no,\n"), None),
+        (SKY + "  \n,,\n , , \n", None), ("\n\n" + SKY, None),
+        ("# by: a, b\n# on: c\n" + SKY, "2 lines above"), ("Report,2026,\n,,\n" + SKY, "line 1"),
+        ("```csv\n" + SKY + "```\n", "line 8"), (SKY + "(5 rows)\n", "footer"),
+        (SKY + "\ufeff" + SKY, "repeated header"),
+        (SKY.replace("go", "go\n---,---,---"), "line 2"),
+        (SKY + "sun,low,\n", "line 7"),
+        (SKY.replace("go", "go\ndiscrete,discrete,discrete\n,,class"), "second header"),
+        (SKY + "sky ,wind ,go \n" + SKY[12:], "repeated header"),
+        (SKY + "Source: the log,,\n", "footer"),
+        (SKY.replace("\n", ",\n").replace("go,", "go,remarks"), "remarks"),
+        (",sky,wind,go\n" + "".join(f"{i * 7 % 5},{row}\n" for i, row in
+                                    enumerate(SKY.split()[1:])), "id")])
+    def test_what_is_not_data(self, text, note):
+        tree = learn_text(text)
+        assert tree.to_dict() == SKY_TREE
+        assert note in " ".join(tree.notes) if note else not tree.notes
+
+    @pytest.mark.parametrize("text", [
+        "mass,y\nkg,\n2,1\n9,0\n", "mass,y\n(kg),(class)\n2,1\n9,0\n",
+        "mass,y\n2,1\n9,0\nTotal,1\n", "mass,y\n2,1\n9,0\n11,TOTAL:\n",
+        "mass,y\n2,1\n9,0\nTotal,1\nAverage,0.5\nSource: sales,\n"])
+    def test_units_and_totals(self, text):
+        assert learn_text(text).to_dict() == {"mass": {"<= 5.5": 1, "> 5.5": 0}}
+
+    def test_a_second_header(self):
+        tree = learn_text(AGES.replace("age,y", "Q1,Q2\nHow old?,Buy?"))
+        assert tree.class_counts == {"A": 10, "B": 10}
+
+    def test_a_rare_first_row_of_a_small_table_is_data(self):
+        assert learn_text("a,y\np,odd\nq,5\nq,5\n").class_counts == {"5": 2, "odd": 1}
+
+    def test_total_can_be_a_value(self):
+        assert learn_text("loss,y\nTotal,1\nPart,0\nTotal,1\n").class_counts == {1: 2, 0: 1}
+
+    @pytest.mark.parametrize("last, is_data", [
+        ("Total,22,2", False), ("Average,5.5,0.5", False), (",22,2", True),
+        ("Total,1.9,0", True), ("Average,9,1", True)])
+    def test_a_row_is_a_total_only_if_its_figures_say_so(self, last, is_data):
+        table = id3.read_csv(write(f"town,mass,y\np,1.5,0\nq,2.5,0\np,8.5,1\nq,9.5,1\n{last}"))
+        assert (len(table), bool(table.notes)) == (4 + is_data, not is_data)
+
+    def test_subtotals_and_a_total_with_no_label(self):
+        text = "town,mass,y\np,2,0\np,3,1\np Total,5,1\nq,4,1\nq,9,1\nq Total,13,2\nTotal,18,3"
+        assert list(id3.read_csv(write(text)).lines) == [2, 3, 5, 6]
+        assert len(id3.read_csv(write("mass,y\n" + "2,1\n9,0\n" * 4 + "44,4\n"))) == 8
+
+    @pytest.mark.parametrize("rows", [
+        "m,0,y f,1,n m,0,y f,1,n f,0,y m,2,y", "A,0,1 B,1,0 C,0,1 D,0,0 E,2,1 F,0,0 H,3,3",
+        "good,20,y poor,40,n average,30,y good,50,n", "Bob,3,1 Ann,7,0 Eve,2,1 Max,7,1",
+        "A,10,1 B,20,0 Total,30,1 D,40,0", "[20-30),[0-9),y [30-40),[9-20),y [40-50),[9-20),n",
+    ], ids=["a sum by chance", "two, beside names", "a grade", "a name", "a shop", "intervals"])
+    def test_ordinary_rows_are_kept(self, run, rows):
+        write("\n".join(["a,b,y", *rows.split()]))
+        assert len(id3.read_csv("t.csv")) == len(rows.split())
+        assert len(predicted(run("t.csv", "--predict", "t.csv")[1])) == len(rows.split())
+
+    @pytest.mark.parametrize("last", ["Total,106,50%", "Total,106,2", "Total,,2"])
+    def test_a_total_may_hold_a_rate_or_a_count(self, last):
+        tree = learn_text(f"region,amount,left\nN,10,yes\nS,25,no\nN,30,yes\nS,41,no\n{last}")
+        assert tree.class_counts == {"yes": 2, "no": 2}
+
+    def test_a_surveys_second_header_is_no_class(self):
+        tree = learn_text(SKY.replace("go", "go\nResponse,Response,Response") + SKY[12:])
+        assert tree.class_counts == {"yes": 6, "no": 4}
+
+    @pytest.mark.parametrize("row, note", [
+        ("sun,low,Total", "only at"), ("sun,low,NA", "missing=")])
+    def test_a_doubtful_class_is_never_learned_in_silence(self, row, note):
+        assert note in learn_text(SKY + row).notes[0]
+
+    @given(st.lists(st.lists(st.sampled_from(
+        ["", "1", "2", "3", "p", "q", "Total", "kg", "(n)", "a", "y", "class"]),
+        min_size=3, max_size=3), min_size=1, max_size=14))
+    def test_each_row_is_learned_or_there_is_a_note(self, rows):
+        assume(any(row[2] for row in rows))
+        try:
+            tree = id3.learn(save_rows(rows, "t.csv"), target=3, columns="1,2")
+        except id3.Error:
+            assume(False)
+        n_learned = sum(tree.class_counts.values())
+        assert n_learned == sum(map(any, rows)) or re.search("skipped|like data", str(tree.notes))
+
+    @pytest.mark.parametrize("text, has_header", [
+        ("1.5,A\n2.5,A\n8.5,B\n", False), ("p,A\np,B\nq,A\n", False), ("a,y\np,A\nq,B\n", True),
+        ("ann,3,A\nbo,4,A\ncy,5,B\n", False), ("a,2026,y\np,1,A\np,2,A\n", True),
+        ("0,1,2\n5,3,1\n4,4,0\n", True), ("a,y\na,A\nq,B\n", True)])
+    def test_finding_the_header(self, text, has_header):
+        n_lines = text.count("\n")
+        assert len(id3.read_csv(write(text))) == n_lines - has_header
+        assert len(id3.read_csv("t.csv", header=has_header is False)) == n_lines - (not has_header)
+
+    def test_named_delimiter_and_encoding(self):
+        table = id3.read_csv(write(SKY.replace(",", " ").encode("utf-16")), encoding="utf-16",
+                             delimiter=" ")
+        assert id3.learn(table).to_dict() == SKY_TREE
+
+    def test_a_doubtful_header_is_noted(self):
+        assert "header=False" in learn_text(SKY.replace("sky,wind,go", "fog,low,no")).notes[0]
+
+    def test_a_clean_files_table_is_reusable(self):
+        table = id3.read_csv(TENNIS)
+        assert id3.learn(table).notes == id3.learn(table).notes
+        assert (table.notes, len(table), table.names[1]) == ([], 14, "OutLook")
+
+
+class TestKindsOfData:
+    COLUMNS = {"sky": ["sun", "sun", "rain", None], "heat": [30, 12, 28, 9.5], "y": [1, 2, 3, 1]}
+    TREE = {"sky": {"sun": {"heat": {"<= 21": 2, "> 21": 1}}, "rain": 3, None: 1}}
+
+    def check(self, data, **options):
+        tree = id3.learn(data, **options)
+        assert tree.to_dict() == self.TREE
+        assert [(type(label), label) for label in tree.predict(data)] == [
+            (int, label) for label in self.COLUMNS["y"]]
+
+    def test_rows_dicts_and_columns(self):
+        rows = list(zip(*self.COLUMNS.values()))
+        self.check(self.COLUMNS)
+        self.check(rows, names=list(self.COLUMNS))
+        self.check([{k: v for k, v in zip(self.COLUMNS, row) if v} for row in rows])
+
+    def test_pandas(self):
+        frame = pytest.importorskip("pandas").DataFrame(self.COLUMNS, index=[9, 7, 7, 1])
+        self.check(frame)
+        self.check(frame, columns=frame.columns[:2])
+        self.check(frame.convert_dtypes())
+        self.check(frame.astype({"sky": "category"}))
+        assert id3.learn(frame).why(frame.iloc[0]) == ["sky = sun", "heat > 21"]
+
+    def test_polars(self):
+        self.check(pytest.importorskip("polars").DataFrame(self.COLUMNS, strict=False))
+
+    def test_numpy(self):
+        numpy = pytest.importorskip("numpy")
+        self.check({**self.COLUMNS, "y": list(numpy.array(self.COLUMNS["y"]))})
+        self.check(numpy.array(list(self.COLUMNS.values()), object).T, names=list(self.COLUMNS))
+
+    def test_a_pandas_category_of_numbers_is_categorical(self):
+        frame = pytest.importorskip("pandas").DataFrame({"z": [10, 30], "y": list("AB")})
+        assert id3.learn(frame.astype("category")).features == {"z": "categorical"}
+
+    def test_named_tuples_are_matched_by_name(self):
+        row = namedtuple("Row", "heat sky")
+        assert id3.learn(self.COLUMNS).predict([row(12, "sun")]) == [2]
+
+    def test_numbers_held_as_text_are_noted(self):
+        assert "as text" in id3.learn({"x": list("123456") * 2, "y": list("AAABBB") * 2}).notes[0]
+
+    def test_text_that_is_all_distinct_is_read_as_numbers_if_it_can_be(self):
+        tree = id3.learn({"x": [*"925836", " "], "k": ["p"] * 7, "y": list("BAABABB")})
+        assert tree.to_dict() == {"x": {"<= 5.5": "A", "> 5.5": "B"}}
+
+    def test_rows_that_know_their_names_are_matched_by_name(self):
+        numpy, pandas, arrow = map(pytest.importorskip, ["numpy", "pandas", "pyarrow"])
+        tree = id3.learn({"a": [1, 2, 8, 9], "b": [9, 8, 2, 1], "y": list("AABB")})
+        database = sqlite3.connect(":memory:")
+        database.row_factory = sqlite3.Row
+        records = numpy.array([(9, 1)], dtype=[("b", int), ("a", int)])
+        for rows in (database.execute("SELECT 9 AS b, 1 AS a").fetchall(), records, list(records),
+                     [pandas.Series({"b": 9, "a": 1})], arrow.table({"b": [9], "a": [1]})):
+            assert tree.predict(rows) == ["A"]
+        database.close()
+
+    def test_masked_values_are_missing(self):
+        numpy = pytest.importorskip("numpy")
+        X = numpy.ma.array([[2.0], [8.0], [9.0], [-99.0]], mask=[[0], [0], [0], [1]])
+        model = id3.ID3Classifier().fit(X, list("ABBB"))
+        assert model.tree_.to_dict() == {"column1": {"<= 5": "A", "> 5": "B"}}
+        assert model.tree_.predict(X) == model.tree_.predict([list(r) for r in X]) == list("ABBB")
+
+    def test_a_decimal_on_the_threshold_goes_where_the_float_does(self):
+        tree = id3.learn({"x": [0.2, 0.4], "y": ["A", "B"]})
+        assert tree.predict([[Decimal("0.3")], [0.3], [Decimal("NaN")]]) == ["A", "A", "A"]
+
+    def test_decimals_are_numbers(self):
+        self.check({**self.COLUMNS, "heat": list(map(Decimal, self.COLUMNS["heat"]))})
+
+    def test_python_text_is_taken_as_given(self):
+        tree = id3.learn({"a": ["", "?", "1", "x", "X"], "y": list("ABCDE")})
+        assert list(tree.to_dict()["a"]) == ["", "?", "1", "x", "X"]
+
+    def test_categorical_numbers_ascend(self):
+        tree = id3.learn({"a": [7, 2, None, 5], "y": list("ABCD")}, categorical="a")
+        assert list(tree.to_dict()["a"].items()) == [(2, "B"), (5, "D"), (7, "A"), (None, "C")]
+
+    @given(tables())
+    def test_the_callers_data_is_unchanged(self, rows):
+        before = copy.deepcopy(rows)
+        id3.learn(rows, compact=True, prune_with=rows).predict(rows)
+        assert rows == before
+
+    @pytest.mark.parametrize("data, message", [
+        ([], "no rows"), ({"a": [], "y": []}, "no rows"), ([[1, 2], [3]], "row 2 has 1 value"),
+        ({"a": [1], "y": [1, 2]}, "differ in length"), ([[[1], "A"]], "single values"),
+        ([["A"]], "no column to learn from"), (7, "must be a list"), ([1, 2], "each row"),
+        ([{"a": 1}, [1]], "all dicts or all lists"), ([["p", None]], "no row with a class"),
+        ([["p", f"c{i}"] for i in range(1001)], "limit is 1,000")])
+    def test_bad_data(self, data, message):
+        with pytest.raises(id3.Error, match=message):
+            id3.learn(data)
+
+
+# === The training set ===
+
+
+class TestChoosingColumns:
+    def test_by_name_or_position(self):
+        assert id3.learn(TENNIS, target=5, columns=["humidity", 2]).features == {
+            "Humidity": "categorical", "OutLook": "categorical"}
+        assert list(id3.learn(TENNIS, ignore="2,Wind").features) == ["Temperature", "Humidity"]
+
+    def test_by_an_iterator(self):
+        tree = id3.learn(TENNIS, columns=iter(["Day", "Wind"]))
+        assert list(tree.features) == ["Day", "Wind"]
+
+    @pytest.mark.parametrize("option, items", [
+        ("categorical", ["Day"]), ("numeric", ["Day"]), ("ignore", ["Wind"]),
+        ("class_weight", ["No=5"]), ("missing", ["Weak"]), ("ordered", ["Wind=Weak,Strong"])])
+    def test_any_list_may_be_an_iterator(self, option, items):
+        tree = id3.learn(TENNIS, **{option: iter(items)})
+        assert tree == id3.learn(TENNIS, **{option: items})
+        assert tree != id3.learn(TENNIS)
+
+    def test_an_unknown_name_gets_the_nearest(self):
+        with pytest.raises(id3.Error, match="no column 'Wnid'; did you mean 'Wind'"):
+            id3.learn(TENNIS, target="Wnid")
+
+    @pytest.mark.parametrize("name, cells, is_kept", [
+        pytest.param("n", range(5, 17), False, id="a counter"),
+        pytest.param("n", range(0, 24, 2), True, id="steps of two"),
+        pytest.param("hours", range(1, 13), True, id="a short count of something"),
+        pytest.param("Day", [1, None, *range(3, 13)], False, id="a counter with a blank"),
+        pytest.param("No.", [1, *range(3, 14)], False, id="a counter with a gap"),
+        *(pytest.param(name, range(0, 24, 2), False, id=name)
+          for name in ["customerID", "Order no.", "userid", "JOBID", "id_person"]),
+        *(pytest.param(name, range(0, 24, 2), True, id=name)
+          for name in ["humid", "amountpaid", "Bid", "uric acid", "casino"]),
+        pytest.param("id", [1, 2] * 6, True, id="an id that recurs"),
+        pytest.param("name", list("abcdefghijkl"), False, id="text of its own"),
+        pytest.param("town", list("abcdefghijkk"), True, id="a little text that recurs"),
+        pytest.param("release", ["1.2.3"] * 12, True, id="a version"),
+    ])
+    def test_columns_that_cannot_generalise(self, name, cells, is_kept):
+        data = {name: cells, "k": ["p", "q"] * 6, "y": ["A", "B"] * 6}
+        tree = id3.learn(data)
+        assert (name in tree.features, not tree.notes) == (is_kept, is_kept)
+        assert name in id3.learn(data, columns=[name, "k"]).features
+        assert name in id3.learn(data, ignore="k").features
+
+    def test_row_numbers_are_seen_through_rows_without_a_class(self):
+        data = {"n": range(9), "k": list("ppqppqppq"), "y": ["A", None, "B"] * 3}
+        assert list(id3.learn(data).features) == ["k"]
+
+    def test_a_long_count_numbers_the_rows_whatever_its_name(self):
+        assert "t" not in id3.learn({"t": range(30), "k": "p q".split() * 15,
+                                     "y": list("AB") * 15}).features
+
+    def test_a_column_gets_one_note_and_many_columns_get_few(self):
+        names = [f"n{i}" for i in range(99)]
+        rows = [[word] * 99 + ["p", "A"] for word in "a b c d e ef EF".split()]
+        assert len(id3.learn(save_rows(rows, "t.csv", [*names, "k", "y"])).notes) == 21
+
+    def test_a_column_that_gives_the_class_away_is_questioned(self):
+        rows = [[*row[:-1], row[-1].upper(), row[-1]] for row in noisy_table(300, 2, "ft")]
+        assert "column3 alone" in id3.learn(rows).notes[0]
+        assert not id3.learn(rows, ignore=3).notes
+
+
+def with_numbers(rows, choices):
+    """Put a number before each row's class."""
+    pick = random.Random(0).choice
+    return [[*row[:-1], pick(choices), row[-1]] for row in rows]
+
+
+def learn_weighed(rows, how, search="fast", **options):
+    width = len(rows[0])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(id3, "_PLAIN_ROWS", {"plain": math.inf, "fast": 0}[search])
+        return id3.learn(rows, columns=range(1, width - 1), **{how: width - 1}, **options)
+
+
+class TestWeights:
+    @given(tables(), OPTIONS, SMALL | st.sampled_from([{}, {"prune": True}]))
+    def test_counts_give_the_tree_of_the_repeated_rows(self, rows, options, more):
+        rows = with_numbers(rows, [1, 2, 5, 0])
+        repeated = [row for row in rows for _ in range(row[-2])]
+        assume(repeated)
+        whole = id3.learn(repeated, columns=range(1, len(rows[0]) - 1), **options, **more)
+        assert str(learn_weighed(rows, "count", **options, **more)) == str(whole)
+
+    def test_counts_give_the_folds_and_scores_of_the_repeated_rows(self):
+        rows = with_numbers(noisy_table(60, 2, "ti"), [1, 2, 9])
+        repeated = [row for row in rows for _ in range(row[-2])]
+        counted = id3.cross_validate(rows, 4, count=3, compact=True)
+        assert str(counted) == str(id3.cross_validate(repeated, 4, ignore=3, compact=True))
+        assert id3.evaluate(id3.learn(rows, count=3), rows).n_rows == len(repeated)
+
+    def test_a_count_of_a_billion(self):
+        rows = [["p", 10**9, "A"], ["q", 3 * 10**9 + 1, "B"], ["q", 1, "A"]]
+        assert id3.learn(rows, count=2).class_counts == {"B": 3 * 10**9 + 1, "A": 10**9 + 1}
+        result = id3.cross_validate(rows, count=2, compact=True)
+        assert (result.n_rows, result.n_right) == (4 * 10**9 + 2, 4 * 10**9 + 1)
+
+    def test_folds_are_scored_by_weight(self):
+        rows = [["p", 1, "A"]] * 10 + [["p", 0.25, "B"]] * 10
+        assert id3.cross_validate(rows, 5, weight=2).accuracy == pytest.approx(0.8)
+
+    @pytest.mark.parametrize("prices, n_leaves", [(None, 1), ({"B": 3}, 2)])
+    def test_rows_to_prune_with_are_priced(self, prices, n_leaves):
+        rows, check = [["p", "A"]] * 9 + [["q", "B"]], [["q", "A"], ["q", "A"], ["q", "B"]]
+        assert id3.learn(rows, class_weight=prices, prune_with=check).n_leaves == n_leaves
+
+    @settings(max_examples=3 * settings.default.max_examples)
+    @given(tables(), OPTIONS)
+    def test_the_sorted_search_equals_the_plain_one(self, rows, options):
+        rows = with_numbers(rows, [0.3, 1, 2.5, 7])
+        assert learn_weighed(rows, "weight", **options) == (
+            learn_weighed(rows, "weight", "plain", **options))
+
+    @given(tables(), SMALL | st.just({"prune": True}), st.sampled_from([1e-9, 3, 1e200]))
+    def test_the_scale_of_weights_does_not_matter(self, rows, options, scale):
+        plain, scaled = (learn_weighed(with_numbers(rows, [k, 3 * k, 4 * k]), "weight", **options)
+                         for k in (1, scale))
+        assert plain.to_dict() == scaled.to_dict()
+
+    def test_min_leaf_counts_rows_and_rates_are_weighted(self):
+        rows = [["p", 0.5, "A"], ["p", 0.5, "A"], ["p", 4, "B"], ["q", 50, "A"]]
+        assert id3.learn(rows, weight=2, min_leaf=2).n_leaves == 1
+        assert "p → B (3, 80% B)" in str(id3.learn(rows, weight=2, positive="B"))
+
+    @pytest.mark.parametrize("prices", ["balanced", {"yes": 9}, ["YES=9"], "no=1,yes=9"], ids=str)
+    def test_class_weights_change_the_class_but_not_the_rates(self, prices):
+        plain = id3.learn(risk_table(), max_leaves=2)
+        id3.learn(risk_table(), max_leaves=2, class_weight=prices).save("m.json")
+        priced, old = id3.load("m.json"), [{"age": 70}]
+        assert (plain.predict(old), priced.predict(old)) == (["no"], ["yes"])
+        assert priced.predict_proba(old)[0] == pytest.approx(plain.predict_proba(old)[0])
+        assert priced.class_counts == plain.class_counts
+
+    @pytest.mark.parametrize("flag, cell", [
+        ("--weight", "-2"), ("--weight", ""), ("--weight", "heavy"), ("--count", "1.5")])
+    def test_a_bad_weight_is_an_error_with_its_line(self, run, flag, cell):
+        assert "line 3: w must be" in run(write(f"a,w,y\np,1,A\nq,{cell},B\n"), flag, "w")[2]
+
+    @pytest.mark.parametrize("prices", ["yes", "yes=0", "yes=much", "maybe=2"])
+    def test_a_bad_class_weight(self, prices):
+        with pytest.raises(id3.Error, match="class"):
+            id3.learn(risk_table(99), class_weight=prices)
+
+
+# === Fast search ===
+
+
+def learn_by(search, rows, **options):
+    """Learn by the plain search or the fast one, whatever the size of the table."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in "_PLAIN_ROWS", "_PLAIN_CELLS":
+            patch.setattr(id3, name, {"plain": math.inf, "fast": 0}[search])
+        return learn_all(rows, **options)
+
+
+FAST_PATHS = {
+    "as tuned": {},
+    "no masks": {"_MAX_MASKS": 0},
+    "one column at a time": {"_MAX_BITS_AT_ONCE": 0},
+    "always renumbered": {"_SPARSE": 1, "_WORTH_RENUMBERING": 0},
+    "always bounded": {"_WORTH_BOUNDING": 0},
+}
+
+
+class TestSearches:
+    @settings(max_examples=3 * settings.default.max_examples)
+    @given(tables(), OPTIONS)
+    def test_the_plain_search_equals_the_reference(self, rows, options):
+        Reference(rows, **options).check(learn_by("plain", rows, **options), rows)
+
+    @pytest.mark.parametrize("path", FAST_PATHS)
+    @given(rows=tables(), options=OPTIONS)
+    def test_the_fast_search_equals_the_plain_one(self, path, rows, options):
+        with pytest.MonkeyPatch.context() as patch:
+            for name, value in FAST_PATHS[path].items():
+                patch.setattr(id3, name, value)
+            assert learn_by("fast", rows, **options) == learn_by("plain", rows, **options)
+
+    @pytest.mark.parametrize("options", [
+        {}, {"criterion": "gini"}, {"criterion": "gain-ratio", "max_depth": 6},
+        {"binary": True, "min_leaf": 7}], ids=str)
+    @pytest.mark.parametrize("shape", [
+        (1500, 2, "fgit"), (700, 3, "gfi"), (1500, 4, "ttttt"), (900, 2, "mit"),
+        (300, 26, "fgt", 0.9), (500, 3, "ff", 1)], ids=str)
+    def test_large_tables_equal_the_reference(self, shape, options):
+        rows = noisy_table(*shape)
+        Reference(rows, **options).check(learn_all(rows, **options), rows)
+
+    def test_more_classes_than_a_byte_holds(self):
+        rows = noisy_table(700, 400, "it", noise=1)
+        assert len({row[-1] for row in rows}) > 256
+        Reference(rows).check(learn_all(rows), rows)
+
+    def test_more_values_than_two_bytes_hold(self):
+        rows = [[i * 7919 % 70001 / 2, i * 7919 % 70001 > 66000] for i in range(70001)]
+        assert learn_all(rows).to_dict() == {"column1": {"<= 33000.25": False, "> 33000.25": True}}
+
+    @pytest.mark.parametrize("name", ["tennis", "fish", "loans", "watermelon"])
+    def test_a_textbooks_table_is_learned_by_the_plain_code(self, name, monkeypatch):
+        calls = []
+        monkeypatch.delattr(id3, "_BitRows")
+        monkeypatch.setattr(id3, "information_gain", lambda *args, real=id3.information_gain: (
+            calls.append(Counter(args[1])) or real(*args)))
+        tree = id3.learn(ROOT / f"data/{name}.csv")
+        assert tree.class_counts in calls and tree.explain()
+
+    def test_the_library_leaves_the_cycle_collector_alone(self, monkeypatch):
+        monkeypatch.delattr(gc, "disable")
+        assert id3.cross_validate(id3.read_csv(TENNIS), 2).n_rows == 14
+
+
+# === The model ===
+
+
+class TestPrediction:
+    TREE = id3.learn([row.split() for row in ["p u A", "p u A", "p v B", "q u C", "q v C",
+                                              "q w C", "q w C"]], names="aby")
+
+    def test_a_value_with_no_branch_gets_the_nodes_majority(self):
+        assert self.TREE.predict([["p", "w"], ["new", "u"], ["p", None]]) == ["A", "C", "A"]
+        assert self.TREE.why(["p", "w"]) == ["a = p", "b = w (no branch for that)"]
+
+    def test_columns_are_matched_by_name(self):
+        assert self.TREE.predict([{"note": 1, "B": "v", "a": "p"}]) == ["B"]
+        with pytest.raises(id3.Error, match="no column 'b'"):
+            self.TREE.predict([{"a": "p", "c": "v"}])
+
+    def test_unnamed_rows_are_matched_by_width(self):
+        tree = id3.learn(TENNIS)
+        day = [1, "Sunny", "Hot", "Normal", "Weak", "No"]
+        assert [tree.predict([row]) for row in (day, day[:-1], day[1:-1])] == [["Yes"]] * 3
+        with pytest.raises(id3.Error, match="2 unnamed columns"):
+            tree.predict([day[:2]])
+
+    def test_no_rows(self):
+        assert self.TREE.predict([]) == []
+
+    def test_a_missing_number_takes_the_larger_side(self):
+        tree = id3.learn({"x": [9, 1, 8], "y": list("BAB")})
+        assert tree.predict([[None], [float("nan")]]) == ["B", "B"]
+        assert tree.why({"x": None}) == ["x is missing"]
+
+    def test_text_at_a_threshold_is_read_or_refused(self):
+        tree = id3.learn({"x": [9, 1], "y": list("BA")})
+        assert tree.predict([["3"], ["10"]]) == ["A", "B"]
+        with pytest.raises(id3.Error, match="'x' must hold numbers, not 'many'"):
+            tree.predict([["many"]])
+
+    @pytest.mark.parametrize("container", [list, tuple, iter])
+    def test_an_absent_column_is_an_error_even_off_the_rows_path(self, container):
+        with pytest.raises(id3.Error, match="no column 'b'"):
+            self.TREE.predict(container([{"a": "q"}]))
+
+    @given(tables(), OPTIONS)
+    def test_probabilities_sum_to_one_and_agree(self, rows, options):
+        tree = id3.learn(rows, **options)
+        for label, shares in zip(tree.predict(rows), tree.predict_proba(rows)):
+            assert sum(shares.values()) == pytest.approx(1)
+            assert max(shares, key=shares.get) == label
+
+    def test_importances_are_shares_of_the_gain(self):
+        assert id3.learn(TENNIS).importances == pytest.approx(
+            {"Humidity": 0.3688, "Wind": 0.3688, "OutLook": 0.2624, "Temperature": 0}, abs=1e-4)
+
+    def test_importances_use_the_trees_own_criterion(self):
+        # Gini times rows: 45/7 at the root, and 12/5 at each of the two tests below it.
+        assert id3.learn(TENNIS, criterion="gini").importances == pytest.approx(
+            {"Humidity": 28 / 75, "Wind": 28 / 75, "OutLook": 19 / 75, "Temperature": 0})
+
+
 class TestNewFiles:
     @pytest.mark.parametrize("train, new, labels", [
         (SKY, "Wind;SKY\nHIGH; Rain\n", ["no"]), (SKY, "Trips\nx,sky,wind\n,rain,high\n", ["no"]),
@@ -1933,40 +1622,565 @@ class TestNewFiles:
         assert (result.n_rows, result.accuracy) == (5, 1)
 
 
-class TestRefusals:
-    @pytest.mark.parametrize("content, message", [
-        (b"", "t.csv has no rows"), ("a,y\n", "t.csv has no rows"),
-        ("a,y\np,A\nq,B,extra\nr,A\n", "line 3: 3 cells"),
-        ("a,b,y\np,u,A\nq,B\nr,u,A\n", "line 3: 2 cells"), ("a,y\np\nq,B\n", "line 2: 1 cell"),
-        ('a,y\n"two\nlines",A\n"q,B\nr,A\n', "line 4: a quote"),
-        ("天气,y\n晴,A\n".encode("gbk"), "encoding="), (SKY.encode("utf-16-le"), "NUL"),
-        (b"PK\x03\x04\xff", "damaged"), ('[{"a": 1}]', "JSON"),
-        ("a,y\n" + "x" * 131073 + ",A\n", "line 2: a cell is longer"),
-        ("x" * (id3.MAX_LINE + 2**19), "too long"), ("a," * 100_001 + "y\n", "100,000"),
-    ], ids=lambda value: ascii(value[:20]))
-    def test_names_the_cause(self, content, message):
-        with pytest.raises(id3.Error, match=message):
-            learn_text(content)
+SAVED_VERSION_1 = """{
+ "format": "id3 tree",
+ "version": 1,
+ "target": "go",
+ "criterion": "gain",
+ "columns": ["sky", "pay", "go"],
+ "features": [["sky", "categorical"], ["pay", "numeric"]],
+ "kinds": [
+  {"name": "sky", "values": ["sun", "rain", "fog"], "decimal": "",
+   "unit": "", "missing": ["none"]},
+  {"name": "pay", "values": [], "decimal": ",", "unit": "", "missing": ["none"]},
+  {"name": "go", "values": [1, 2, 3], "decimal": "", "unit": "", "missing": ["none"]}
+ ],
+ "nodes": [
+  {"counts": [[3, 3], [2, 2], [1, 1]], "column": "sky", "branches": [["sun", 1]],
+   "other": 4},
+  {"counts": [[2, 2], [1, 1]], "column": "pay", "branches": [["<=", 2], [">", 3]],
+   "threshold": 1200.5, "missing": ">",
+   "saw_missing": true},
+  {"counts": [[1, 1]]},
+  {"counts": [[2, 2]]},
+  {"counts": [[3, 3]]}
+ ],
+ "checksum": 2063353313
+}
+"""
 
-    def test_too_much_text(self, monkeypatch):
-        monkeypatch.setattr(id3, "MAX_TEXT", 20)
-        with pytest.raises(id3.Error, match="too large"):
-            learn_text(SKY)
+
+class TestSavedModels:
+    def test_version_1_still_opens(self):
+        tree = id3.load(write(SAVED_VERSION_1, "m.json"))
+        assert tree.export("rules").splitlines()[:3] == [
+            "if sky = sun and pay <= 1200.5 then go = 1  (1 row, 100.0%)",
+            "if sky = sun and (pay > 1200.5 or missing) then go = 2  (2 rows, 100.0%)",
+            "if sky != sun then go = 3  (3 rows, 100.0%)"]
+        assert tree.predict(write("sky;pay\nSUN;1.400\nsun;none\nfog;1\n")) == [2, 2, 3]
+
+    @given(awkward_trees())
+    def test_a_loaded_tree_is_the_same(self, case):
+        tree, rows = case
+        tree.save("m.json")
+        loaded = id3.load("m.json")
+        assert loaded == tree and repr(loaded.predict(rows)) == repr(tree.predict(rows))
+        for form in "text", "array", "rules", "segments", "svg", "python", "sql", "json":
+            assert loaded.export(form) == tree.export(form)
+
+    def test_any_depth_saves_pickles_and_copies(self):
+        tree = chain_of(1499)
+        tree.save("m.json")
+        for twin in id3.load("m.json"), pickle.loads(pickle.dumps(tree)), copy.deepcopy(tree):
+            assert twin == tree and twin.root is not tree.root
+
+    def test_a_pickle_holds_no_training_rows(self):
+        tree = id3.learn({"a": list("pq"), "secret": ["xyzzy", "plugh"], "y": list("AB")})
+        assert b"xyzzy" not in pickle.dumps(tree) + tree.export("json").encode()
+
+    def test_a_tree_holds_no_name_that_it_does_not_test(self):
+        rows = [[f"person{i % 30}", "AB"[i % 30 == 7]] for i in range(120)]
+        tree = id3.learn(rows, binary=True)
+        for form in "json", "sql", "python", "array":
+            assert set(re.findall(r"person\d+", tree.export(form))) == {"person7"}
+
+    @pytest.mark.parametrize("text, message", [
+        (SAVED_VERSION_1[:300], "cut short"), ("[" * 100_000, "not a saved tree"),
+        ("[1]", "not a saved tree"), (SAVED_VERSION_1.replace("1200", "1300"), "edited"),
+        (SAVED_VERSION_1.replace('"version": 1', '"version": 99'), "newer"),
+    ], ids=["cut short", "nested deep", "other JSON", "edited", "newer"])
+    def test_damaged_files(self, text, message):
+        with pytest.raises(id3.Error, match=message):
+            id3.load(write(text, "m.json"))
+
+    def test_a_table_is_not_saved_over(self):
+        with pytest.raises(id3.Error, match="as .json"):
+            learn_text(SKY).save("t.csv")
+
+    def test_layout_is_not_an_edit(self):
+        text = json.dumps(json.loads(SAVED_VERSION_1), indent=4, sort_keys=True)
+        assert id3.load(write(text, "a.json")) == id3.load(write(SAVED_VERSION_1, "b.json"))
 
     @settings(max_examples=5 * settings.default.max_examples)
-    @given(st.binary() | st.lists(st.sampled_from(
-        [*',,,;\t"\n\n\n\r #?.-ab', "1", "2.5", "1,200", "NA", "Total", "$", "sep=", "é", "sky"]),
-        max_size=40).map("".join))
-    def test_any_bytes_give_a_result_or_our_own_error(self, content):
-        sky = id3.learn({"sky": [1, 5, 5], "a": list("aab"), "b": [0, 1, 0]})
-        for attempt in id3.learn, sky.predict, lambda path: id3.evaluate(sky, path):
-            try:
-                assert str(attempt(write(content)))
-            except id3.Error as error:
-                assert str(error)
+    @given(st.integers(0, 10**6), st.sampled_from(
+        [None, 0, 1, 2, -1, 1.5, 10**400, True, "", "pay", "sky", "go", "<=", [], [[]], {}, ...]))
+    def test_a_forged_checksum_cannot_make_a_broken_tree(self, seed, junk):
+        record = json.loads(SAVED_VERSION_1)
+        del record["checksum"]
+        slots, pending = [], [record]
+        for part in pending:
+            for key in part if isinstance(part, dict) else range(len(part)):
+                slots.append((part, key))
+                pending += [part[key]] * isinstance(part[key], (dict, list))
+        part, key = random.Random(seed).choice(slots)
+        if junk is ...:
+            del part[key]
+        else:
+            part[key] = junk
+        try:
+            tree = id3.load(write(json.dumps({**record, "checksum": id3._checksum(record)})))
+            for form in id3._FORMATS:
+                assert tree.export(form)
+            assert len(tree.predict(write("sky,pay\nsun,1\nfog,\n"))) == 2
+        except id3.Error as error:
+            assert str(error)
 
 
-# === 6. Writing ===
+# === Learning ===
+
+
+def shape(node):
+    """Return a tree as nested (counts, column, branches), to compare with a reference."""
+    return node.counts, node.column, {key: shape(child) for key, child in node.branches.items()}
+
+
+def plainly_pruned(node, errors_as_leaf, errors_at_test, margin):
+    """Prune by recursion. Return the subtree's errors and its shape."""
+    as_leaf = errors_as_leaf(node), (node.counts, None, {})
+    if not node.branches:
+        return as_leaf
+    below = {key: plainly_pruned(child, errors_as_leaf, errors_at_test, margin)
+             for key, child in node.branches.items()}
+    errors = errors_at_test(node) + sum(errors for errors, _ in below.values())
+    if as_leaf[0] <= errors + margin:
+        return as_leaf
+    return errors, (node.counts, node.column, {key: kept for key, (_, kept) in below.items()})
+
+
+def pruned_as_c45(root, confidence):
+    z = statistics.NormalDist().inv_cdf(1 - confidence)
+
+    def upper_limit(node):
+        n = sum(node.counts.values())
+        wrong = n - max(node.counts.values())
+        if wrong == 0:
+            return n * (1 - confidence ** (1 / n))
+        rate = (wrong + 0.5) / n
+        spread = z * math.sqrt(rate * (1 - rate) / n + z**2 / (4 * n**2))
+        return n * (rate + z**2 / (2 * n) + spread) / (1 + z**2 / n)
+
+    return plainly_pruned(root, upper_limit, lambda node: 0, margin=0.1)[1]
+
+
+def pruned_by_rows(root, rows):
+    wrong_as_leaf, wrong_at_test = Counter(), Counter()
+    for row in rows:
+        node = root
+        while node:
+            is_wrong = node.label != row[-1]
+            wrong_as_leaf[node] += is_wrong
+            child = next_node(node, row)
+            wrong_at_test[node] += is_wrong and child is None
+            node = child
+    return plainly_pruned(root, wrong_as_leaf.__getitem__, wrong_at_test.__getitem__, margin=0)[1]
+
+
+def next_node(node, row):
+    if node.column is None:
+        return None
+    value = row[int(node.column.removeprefix("column")) - 1]
+    if node.threshold is None:
+        return node.branches.get(value) or node.branches.get(id3.OTHER)
+    if value is None:
+        return node.branches[node.missing]
+    return node.branches["<=" if value <= node.threshold else ">"]
+
+
+@pytest.mark.parametrize("binary", [False, True], ids=["multiway", "binary"])
+@pytest.mark.parametrize("seed", range(4))
+class TestPruningEqualsPlainPruning:
+    @pytest.mark.parametrize("confidence", [None, 0.01, 0.6])
+    def test_pessimistic(self, seed, binary, confidence):
+        rows = noisy_table(600, 3, "tgit", 0.3, seed)
+        grown = learn_all(rows, binary=binary)
+        pruned = learn_all(rows, binary=binary, prune=True, confidence=confidence)
+        assert 1 < pruned.n_leaves < grown.n_leaves
+        assert shape(pruned.root) == pruned_as_c45(grown.root, confidence or 0.25)
+
+    def test_by_validation_rows(self, seed, binary):
+        rows = noisy_table(300, 3, "ttitt", 0.3, seed)
+        check = noisy_table(300, 3, "ttitt", 0.3, seed + 9)
+        grown = learn_all(rows, binary=binary)
+        pruned = learn_all(rows, binary=binary, prune_with=check)
+        assert 1 < pruned.n_leaves < grown.n_leaves
+        assert shape(pruned.root) == pruned_by_rows(grown.root, check)
+
+
+class TestPruning:
+    def test_the_confidence_decides_a_close_case(self):
+        # The leaf is charged 2.48 errors against 3.27 at C = 0.25, and 0.91 against 0.31 at 0.9.
+        rows = [["p", "A"]] * 6 + [["q", "A"]] * 9 + [["r", "B"]]
+        assert id3.learn(rows, prune=True).n_leaves == 1
+        assert id3.learn(rows, prune=True, confidence=0.9).n_leaves == 3
+
+    def test_the_working_gives_each_decision(self):
+        rows = [["p", "A"]] * 2 + [["q", "A"]] * 2 + [["q", "B"]]
+        assert re.search(r"All rows +column1 +2.25\d* +3.04\d* +cut",
+                         id3.learn(rows, prune=True).explain())
+        assert re.search(r"All rows +column1 +1 +1 +cut",
+                         id3.learn(rows, prune_with=rows).explain())
+
+    def test_chi_square(self):
+        path = ROOT / "data/restaurant.csv"
+        tree = id3.learn(path, chi_square=0.05)
+        assert tree.to_dict() == {"Pat": {"Some": "Yes", "Full": "No", "None": "No"}}
+        assert re.search(r"All rows +Pat +6.6667 +2 +0.0357 +keep", tree.explain())
+        assert id3.learn(path, chi_square=0.035).n_leaves == 1
+
+    def test_chi_square_spares_a_weak_test_above_a_strong_one(self):
+        rows = [[a, b, a == b] for a in "pq" for b in "pq"] * 10
+        assert id3.learn(rows, chi_square=0.01).n_leaves == 4
+
+    @given(st.floats(0, 3000), st.integers(1, 2000) | st.integers(1, 6))
+    def test_the_chi_square_tail_equals_scipys(self, statistic, degrees):
+        expected = pytest.importorskip("scipy.stats").chi2.sf(statistic, degrees)
+        assert id3._chi_square_tail(statistic, degrees) == pytest.approx(expected, 1e-9, 1e-300)
+
+
+def risk_table(n_rows=1500):
+    """Make rows whose rare class is likelier with age, but never the majority."""
+    draw = random.Random(0)
+    ages = [draw.randrange(20, 81) for _ in range(n_rows)]
+    return {"age": ages, "sex": [draw.choice("fm") for _ in ages],
+            "ill": ["yes" if draw.random() < (0.3 if age > 65 else 0.02) else "no"
+                    for age in ages]}
+
+
+def leaf_bits(labels, error_bits):
+    wrong = len(labels) - max(Counter(labels).values())
+    return len(labels) * id3.entropy(labels) + error_bits * wrong
+
+
+def fewest_bits(rows, n_leaves):
+    """Search every tree of this many leaves, on columns of two values."""
+    if n_leaves == 1:
+        return leaf_bits([row[-1] for row in rows], error_bits=2)
+    costs = [math.inf]
+    for column in range(len(rows[0]) - 1):
+        sides = [[row for row in rows if row[column] == value] for value in "pq"]
+        costs += [fewest_bits(sides[0], n) + fewest_bits(sides[1], n_leaves - n)
+                  for n in range(1, n_leaves) if all(sides)]
+    return min(costs)
+
+
+class TestSmallTrees:
+    def test_a_rare_class_is_found(self):
+        tree = id3.learn(risk_table(), compact=True)
+        assert (tree.n_leaves, tree.root.threshold, tree.positive) == (2, 65, "yes")
+        assert re.search(r"age > 65 → no \(\d+, [23]\d% yes\)", str(tree))
+
+    def test_sees_through_noise(self):
+        rows, new = noisy_table(1000, 3, "ftt", 0.3), noisy_table(500, 3, "ftt", 0, seed=1)
+        compact, plain = id3.learn(rows, compact=True), id3.learn(rows)
+        assert 3 * compact.n_leaves < plain.n_leaves
+        assert id3.evaluate(compact, new).accuracy > id3.evaluate(plain, new).accuracy
+
+    def test_pure_noise_is_one_leaf_and_a_note(self):
+        tree = id3.learn(noisy_table(500, 2, "fmt", noise=1), compact=True, columns="1,2,3")
+        assert tree.n_leaves == 1 and "max_leaves=4" in tree.notes[0]
+
+    @pytest.mark.parametrize("options", [{"compact": True}, {"max_leaves": 4}], ids=str)
+    def test_looking_ahead_solves_xor(self, options):
+        pick = random.Random(0).choice
+        rows = [[pick("pq") for _ in range(3)] for _ in range(400)]
+        tree = id3.learn([[*row, row[0] == row[2]] for row in rows], **options)
+        assert "4 leaves, depth 2, right on 400 of 400" in str(tree)
+
+    def test_a_leaf_costs_what_the_confidence_says(self):
+        # The split saves 2 x 5 bits of entropy and 5 errors, and adds one leaf.
+        rows = [["p", "A"]] * 5 + [["q", "B"]] * 5
+        assert id3.learn(rows, compact=True, confidence=2**-14.9).n_leaves == 2
+        assert id3.learn(rows, compact=True, confidence=2**-15.1).n_leaves == 1
+
+    def test_by_default_a_leaf_costs_more_in_a_larger_table(self):
+        rows = noisy_table(1024, 5, "fit", 0.3)
+        default, *named = (id3.learn(rows, compact=True, confidence=2**-bits if bits else None)
+                           for bits in (None, 8, 5, 12))
+        assert [tree == default for tree in named] == [True, False, False]
+
+    @pytest.mark.parametrize("n_rows, n_leaves", [(9_996, 4), (10_000, 1)])
+    def test_a_large_table_tries_only_tests_that_pay_at_once(self, monkeypatch, n_rows, n_leaves):
+        monkeypatch.setattr(id3, "_LEVELS_AHEAD", 0)
+        rows = [[a, b, a == b] for a in "pq" for b in "pq"] * (n_rows // 4)
+        rows[:40] = [["p", "p", True]] * 40  # so that the first test gains a little
+        assert id3.learn(rows, compact=True).n_leaves == n_leaves
+
+    def test_a_large_table_keeps_a_modest_test(self, monkeypatch):
+        monkeypatch.setattr(id3, "_LEVELS_AHEAD", 0)
+        rows = ([["p", "A"]] * 2650 + [["p", "B"]] * 2350
+                + [["q", "A"]] * 2350 + [["q", "B"]] * 2650)
+        assert id3.learn(rows, compact=True).n_leaves == 2
+
+    @pytest.mark.parametrize("n_classes", [2, 9])
+    def test_categories_are_grouped(self, n_classes):
+        rows = [[f"t{i % 200}", f"c{i % 200 % 27 % n_classes}"] for i in range(4000)]
+        tree = id3.learn(rows, compact=True)
+        assert (tree.n_leaves, id3.evaluate(tree, rows).accuracy) == (n_classes, 1)
+        assert tree.depth <= 5
+
+    def test_the_smaller_group_is_named_and_new_values_go_with_the_rest(self):
+        tree = id3.learn([[town, "AB"[town in "bd"]] for town in "abcde" * 20], compact=True)
+        assert tree.to_dict() == {"column1": {"in (b, d)": "B", "not in (b, d)": "A"}}
+        assert tree.predict([["new"], [None], ["d"]]) == list("AAB")
+
+    @pytest.mark.parametrize("below, above, threshold", [
+        (1408.4, 1480.8, 1450), (15, 16, 15), (-3, 4, 0), (0.31, 0.39, 0.35), (95, 130, 100),
+        (1e-9, 3e-9, 2e-9), (2, math.inf, 2), (2, 10**400, 2)])
+    def test_thresholds_are_round(self, below, above, threshold):
+        assert learn_all([[below, "A"], [above, "B"]], max_leaves=2).root.threshold == threshold
+
+    @given(tables(), OPTIONS, SMALL)
+    def test_limits_hold_and_training_rows_end_in_their_leaves(self, rows, options, small):
+        tree = learn_all(rows * 3, **options, **small)
+        assert tree.n_leaves <= small.get("max_leaves", math.inf)
+        assert tree.depth <= options.get("max_depth", math.inf)
+        reached = Counter(zip(tree.apply(rows * 3), [row[-1] for row in rows * 3]))
+        for leaf, number in tree._model.leaf_numbers().items():
+            assert leaf.outcome == {label: n for (at, label), n in reached.items() if at == number}
+            assert not tree.depth or leaf.outcome.n_rows >= options.get("min_leaf", 1)
+
+    @pytest.mark.parametrize("n_leaves", [1, 2, 5, 17])
+    def test_a_budget_alone_is_spent(self, n_leaves):
+        assert id3.learn(noisy_table(300, 2, "ft", 1), max_leaves=n_leaves).n_leaves == n_leaves
+
+    @pytest.mark.parametrize("n_leaves", [2, 3, 4])
+    @pytest.mark.parametrize("seed", range(12))
+    def test_a_budget_finds_what_an_exhaustive_search_finds(self, monkeypatch, seed, n_leaves):
+        monkeypatch.setattr(id3, "_SWITCH", 0)
+        pick = random.Random(seed).choice
+        rows = [[pick("pq"), pick("pq"), pick("pq"), pick("AB")] for _ in range(60)]
+        leaves = [node for node, _ in nodes(id3.learn(rows, max_leaves=n_leaves)) if not node.test]
+        bits = sum(leaf_bits(list(Counter(leaf.counts).elements()), 2) for leaf in leaves)
+        assert bits == pytest.approx(fewest_bits(rows, n_leaves))
+
+    @pytest.mark.parametrize("criterion", ["gini", "gain-ratio"])
+    def test_another_criterion_chooses_the_tests(self, criterion):
+        rows = noisy_table(900, 4, "fitfit", 0.2)
+        tree = id3.learn(rows, compact=True, criterion=criterion)
+        assert tree.to_dict() != id3.learn(rows, compact=True).to_dict()
+        assert id3.evaluate(tree, noisy_table(500, 4, "fitfit", 0, seed=1)).accuracy > 0.5
+
+
+TARGETS = {
+    "two classes": lambda draw, planted: "AB"[draw.random() < 0.5 + 0.3 * planted],
+    "ten classes": lambda draw, planted: draw.randrange(10) * (draw.random() > 0.6 * planted),
+    "a rare class": lambda draw, planted: "AB"[draw.random() < 0.04 + 0.26 * planted],
+    "normal": lambda draw, planted: draw.gauss(1.5 * planted, 1),
+    "skewed": lambda draw, planted: draw.lognormvariate(2 * planted, 1.2),
+    "mostly zero": lambda draw, planted: draw.expovariate(1) * (draw.random() < 0.1 + planted / 2),
+}
+
+
+def chance_table(target, is_planted, seed=0, n_rows=600):
+    """Make a table in which nothing but, if it is planted, `plan` tells of the target."""
+    draw = random.Random(seed)
+    return [{"t": draw.choice("abc"), "x": draw.random(), "z": draw.random(),
+             "town": f"v{draw.randrange(n_rows // 3)}", "plan": (plan := draw.choice("ppq")),
+             "y": TARGETS[target](draw, is_planted and plan == "q")} for _ in range(n_rows)]
+
+
+class TestChance:
+    @pytest.mark.parametrize("seed", [1, 2])
+    @pytest.mark.parametrize("target", TARGETS)
+    def test_noise_is_one_leaf_and_a_planted_test_two(self, target, seed):
+        noise, planted = (id3.learn(chance_table(target, is_planted, seed), compact=True)
+                          for is_planted in (False, True))
+        assert (noise.n_leaves, planted.n_leaves, planted.root.column) == (1, 2, "plan")
+
+    def test_uneven_weights_are_no_evidence(self):
+        draw = random.Random(0)
+        rows = [{"w": draw.lognormvariate(0, 1.5), **row}
+                for row in chance_table("two classes", False)]
+        assert id3.learn(rows, weight="w", compact=True).n_leaves == 1
+
+    def test_class_weights_choose_the_classes_but_no_test(self):
+        rows = chance_table("a rare class", True)
+        plain, priced = (id3.learn(rows, compact=True, class_weight=weights)
+                         for weights in (None, "balanced"))
+        assert (plain.to_dict(), priced.to_dict()) == (
+            {"plan": {"p": "A", "q": "A"}}, {"plan": {"p": "A", "q": "B"}})
+        assert priced.predict_proba(rows[:1])[0] == pytest.approx(plain.predict_proba(rows[:1])[0])
+
+    def test_an_outlier_buys_no_test_but_is_in_the_mean(self):
+        rows = chance_table("normal", True)
+        rows[0]["y"] = 1e6
+        tree = id3.learn(rows, compact=True)
+        own = [row["y"] for row in rows if row["plan"] == rows[0]["plan"]]
+        assert tree.n_leaves == 2
+        assert tree.predict(rows[:1]) == [pytest.approx(statistics.mean(own))]
+
+    def test_a_mean_rests_on_three_rows(self):
+        trees = [learn_amounts([["p", 0]] * 30 + [["q", 9]] * n, compact=True) for n in (2, 3)]
+        assert [tree.n_leaves for tree in trees] == [1, 2]
+
+    @pytest.mark.parametrize("binary", [False, True])
+    @pytest.mark.parametrize("n_values, n_rows, is_named", [
+        (21, 4, False), (21, 5, True), (20, 4, True)])
+    def test_a_rare_value_among_many_is_never_named(self, n_values, n_rows, is_named, binary):
+        rows = [[f"v{i}", "A"] for i in range(1, n_values)] * 9 + [["rare", "B"]] * n_rows
+        tree = id3.learn(rows, max_leaves=2, binary=binary)
+        assert ("rare" in str(tree)) == is_named
+
+    @pytest.mark.parametrize("small", [{"compact": True}, {"max_leaves": 3}], ids=str)
+    def test_binary_holds(self, small):
+        rows = [[town, "AB"[town in "bd"]] for town in "abcde" * 20]
+        tree = id3.learn(rows, binary=True, **small)
+        assert [node.test.values for node, _ in nodes(tree) if node.test] == [("b",), ("d",)]
+
+    def test_a_low_confidence_also_tightens_the_strict_cost(self):
+        rows = chance_table("two classes", True)
+        assert id3.learn(rows, compact=True, confidence=1e-30).n_leaves == 1
+        assert id3.learn(rows, compact=True, confidence=0.9).n_leaves == 2
+
+    def test_the_working_gives_the_strict_costs(self):
+        # With g = Γ(50.5) / Γ(0.5), the root costs log2(100! / g²) and a leaf log2(50! / g).
+        working = id3.learn([["p", "u", "A"], ["q", "u", "B"]] * 50, compact=True).explain()
+        assert "0% generous" in working and "100% strict" in working
+        assert "cost 103.7 bits; as 2 leaves 8.3, of which 1.0 name this test" in working
+
+    @pytest.mark.parametrize("n_classes, has_note", [(50, False), (51, True)])
+    def test_a_large_small_tree_points_to_sizes(self, n_classes, has_note):
+        tree = id3.learn([[n, f"c{n}"] for n in range(n_classes)] * 20, compact=True)
+        assert (tree.n_leaves, "--sizes" in str(tree.notes)) == (n_classes, has_note)
+
+
+@st.composite
+def amount_tables(draw):
+    return draw(tables(labels=st.sampled_from([-3.5, 0, 1, 2.25, 7, 40])))
+
+
+def learn_amounts(rows, **options):
+    return learn_all(rows, numeric=len(rows[0]), **options)
+
+
+def squared_error(rows):
+    return len(rows) * statistics.pvariance([row[-1] for row in rows])
+
+
+def price_table(n_rows=400, seed=0):
+    draw = random.Random(seed)
+    rows = [[draw.randrange(30, 150), draw.choice("nsew"), draw.random()] for _ in range(n_rows)]
+    return [[*row, round(2.1 * row[0] + 90 * (row[1] in "ns") + draw.gauss(0, 9), 2)]
+            for row in rows]
+
+
+class TestAmounts:
+    @given(amount_tables(), st.booleans(), st.integers(1, 3))
+    def test_each_node_has_its_rows_mean_and_their_best_split(self, rows, binary, min_leaf):
+        tree = learn_amounts(rows, binary=binary, min_leaf=min_leaf)
+        reference, pending = Reference(rows, binary=binary), [(tree.root, rows)]
+        for node, rows in pending:
+            assert node.label == pytest.approx(statistics.fmean(row[-1] for row in rows))
+            errors = []
+            for column in range(len(rows[0]) - 1):
+                for _, branch in reference.tests(rows, column):
+                    parts = grouped(rows, lambda row: branch(row[column]))
+                    if min(map(len, parts.values())) >= min_leaf:
+                        errors.append(sum(map(squared_error, parts.values())))
+            assert bool(node.branches) == bool(errors and squared_error(rows))
+            if node.branches:
+                parts = grouped(rows, lambda row: next_node(node, row))
+                assert sum(map(squared_error, parts.values())) == pytest.approx(min(errors))
+                pending += parts.items()
+
+    @given(amount_tables(), SMALL | st.just({}),
+           st.sampled_from([(1e12, 1), (-5, 2**-70), (0, 1e90), (0, 1e-30)]))
+    def test_shifting_or_scaling_keeps_the_shape(self, rows, options, change):
+        shift, scale = change
+        moved = [[*row[:-1], (row[-1] + shift) * scale] for row in rows]
+        before, after = (learn_amounts(table, **options) for table in (rows, moved))
+        assert [node.test for node, _ in nodes(before)] == [node.test for node, _ in nodes(after)]
+
+    @given(amount_tables(), SMALL | st.just({}))
+    def test_counts_give_the_tree_of_the_repeated_rows(self, rows, options):
+        rows = with_numbers(rows, [1, 2, 5])
+        repeated = [row for row in rows for _ in range(row[-2])]
+        options = {**options, "numeric": len(rows[0])}
+        whole = id3.learn(repeated, columns=range(1, len(rows[0]) - 1), **options)
+        assert learn_weighed(rows, "count", **options).predict(rows) == (
+            pytest.approx(whole.predict(rows)))
+
+    @given(amount_tables(), SMALL | st.just({}))
+    def test_exports_and_saved_models_equal_predict(self, rows, options):
+        tree = learn_amounts(rows, **options)
+        samples = [dict(zip(tree.features, row)) for row in rows]
+        tree.save("m.json")
+        assert id3.load("m.json").predict(rows) == run_python(tree, samples) == tree.predict(rows)
+        assert run_sql(tree, samples) == pytest.approx(tree.predict(rows), rel=1e-15)
+        for form in id3._FORMATS:
+            assert id3.load("m.json").export(form) == tree.export(form)
+
+    @pytest.mark.parametrize("values, is_amount", [
+        ([i / 4 for i in range(10)], False), ([i / 4 for i in range(11)], True),
+        (range(30), False), (range(31), True), ([f"${i},500" for i in range(1, 40)], True)],
+        ids=["10 fractions", "11 fractions", "30 wholes", "31 wholes", "money"])
+    def test_what_is_an_amount(self, values, is_amount):
+        tree = id3.learn(save_rows([["p", value] for value in values], "t.csv"))
+        assert ("mean" in str(tree)) == ("amount" in str(tree.notes)) == is_amount
+        assert "mean" not in str(id3.learn("t.csv", categorical="y"))
+        assert "mean" in str(id3.learn("t.csv", numeric="y"))
+
+    def test_the_text(self):
+        tree = learn_amounts([["p", 1000], ["p", 3000], ["q", 14000.25]])
+        assert str(tree).splitlines() == [
+            "column2: 3 rows, mean 6,000, sd 7,000",
+            "├── column1 = p → mean 2,000 (2, sd 1,414)",
+            "└── column1 = q → mean 14,000 (1)", "",
+            "2 leaves, depth 1, R² 98.0% on 3 training rows"]
+        assert tree.predict([["q"]]) == [14000.25]
+        assert "   1     1  14,000  2.33" in tree.export("segments")
+
+    def test_compact_groups_and_leaves_the_noise(self):
+        tree = id3.learn(price_table(), compact=True)
+        assert tree.importances["column3"] == 0 and "column2 in (" in str(tree)
+        assert tree.n_leaves < 30 and id3.evaluate(tree, price_table(seed=1)).r2 > 0.96
+
+    def test_weights_move_the_mean(self):
+        assert id3.learn([["p", 1, 0], ["p", 3, 8]], weight=2, numeric=3).to_dict() == 6
+
+    def test_bits_are_those_of_a_normal_error(self):
+        # Three values give three tests, and log2(3) bits x 2 ln 2 x the variance 2 / 9 rows.
+        working = learn_amounts([["p", 0], ["q", 0], ["r", 3]] * 3, max_leaves=2).explain()
+        assert re.search(r"column1 = r +2.000000 +0.488272", working)
+        # The leaves leave a noise of 1, and the root a squared error of 40: 40 / (2 ln 2).
+        rows = [["p", 0], ["p", 2], ["q", 4], ["q", 6]] * 2
+        assert "cost 28.9 bits" in learn_amounts(rows, max_leaves=2).explain()
+
+    def test_prices_with_many_words_are_not_taken_for_classes(self):
+        rows = price_table(60) + [[50, "n", 0.5, word] for word in ("tbd", "call", "ask")]
+        with pytest.raises(id3.Error, match="line 62: .*'tbd'"):
+            id3.learn(save_rows(rows, "t.csv"))
+
+    def test_pruning_with_rows(self):
+        rows = [["p", "u", 0], ["p", "v", 2], ["q", "u", 10], ["q", "v", 14]]
+        check = [["p", "u", 2], ["q", "u", 10]]
+        assert learn_amounts(rows, prune_with=check).predict(rows) == [1, 1, 10, 14]
+
+    def test_scores_equal_scikit_learns(self):
+        metrics = pytest.importorskip("sklearn.metrics")
+        tree, new = id3.learn(price_table(), max_leaves=4), price_table(seed=1)
+        result, pair = id3.evaluate(tree, new), ([row[-1] for row in new], tree.predict(new))
+        assert [result.r2, result.mae, result.rmse**2, result.baseline_mae] == pytest.approx([
+            metrics.r2_score(*pair), metrics.mean_absolute_error(*pair),
+            metrics.mean_squared_error(*pair),
+            metrics.mean_absolute_error(pair[0], [tree.root.label] * len(new))])
+
+    def test_sizes(self):
+        sizes = id3.compare_sizes(price_table(), 3, max_leaves=6)
+        assert sizes.best == 6 and sizes[4].r2 == id3.cross_validate(
+            price_table(), 3, max_leaves=4).r2
+
+    @pytest.mark.parametrize("cell, flags, message", [
+        ("inf", "", "line 402"), ("dear", "--numeric y", "line 402"), ("1e200", "", "line 402"),
+        ("1", "--prune", "--prune needs classes"), ("1", "--criterion gini", "--criterion needs"),
+        ("1", "--positive 1", "--positive needs"), ("1", "--proba --format sql", "--proba needs")])
+    def test_refusals(self, run, cell, flags, message):
+        save_rows([*price_table(), [50, "n", 0.5, cell]], "t.csv")
+        status, _, messages = run("t.csv", *flags.split())
+        assert status == 1 and message in messages
+
+
+# === Text and the working ===
 
 
 class TestRates:
@@ -2100,6 +2314,9 @@ class TestText:
         lines = id3.learn(WATERMELON).explain(1).splitlines()[4:12]
         ends = {len(re.sub(r"[^\0-\x7f]", "xx", line.split("  ←")[0])) for line in lines}
         assert len(ends) == 1
+
+
+# === Code and pictures ===
 
 
 def run_python(tree, rows, **options):
@@ -2347,167 +2564,7 @@ class TestPictures:
             assert re.fullmatch(rf"  (n\d+ -->\|{label}\| )?n\d+\({label}\)|  (cl|li).*", line)
 
 
-SAVED_VERSION_1 = """{
- "format": "id3 tree",
- "version": 1,
- "target": "go",
- "criterion": "gain",
- "columns": ["sky", "pay", "go"],
- "features": [["sky", "categorical"], ["pay", "numeric"]],
- "kinds": [
-  {"name": "sky", "values": ["sun", "rain", "fog"], "decimal": "",
-   "unit": "", "missing": ["none"]},
-  {"name": "pay", "values": [], "decimal": ",", "unit": "", "missing": ["none"]},
-  {"name": "go", "values": [1, 2, 3], "decimal": "", "unit": "", "missing": ["none"]}
- ],
- "nodes": [
-  {"counts": [[3, 3], [2, 2], [1, 1]], "column": "sky", "branches": [["sun", 1]],
-   "other": 4},
-  {"counts": [[2, 2], [1, 1]], "column": "pay", "branches": [["<=", 2], [">", 3]],
-   "threshold": 1200.5, "missing": ">",
-   "saw_missing": true},
-  {"counts": [[1, 1]]},
-  {"counts": [[2, 2]]},
-  {"counts": [[3, 3]]}
- ],
- "checksum": 2063353313
-}
-"""
-
-
-class TestSavedModels:
-    def test_version_1_still_opens(self):
-        tree = id3.load(write(SAVED_VERSION_1, "m.json"))
-        assert tree.export("rules").splitlines()[:3] == [
-            "if sky = sun and pay <= 1200.5 then go = 1  (1 row, 100.0%)",
-            "if sky = sun and (pay > 1200.5 or missing) then go = 2  (2 rows, 100.0%)",
-            "if sky != sun then go = 3  (3 rows, 100.0%)"]
-        assert tree.predict(write("sky;pay\nSUN;1.400\nsun;none\nfog;1\n")) == [2, 2, 3]
-
-    @given(awkward_trees())
-    def test_a_loaded_tree_is_the_same(self, case):
-        tree, rows = case
-        tree.save("m.json")
-        loaded = id3.load("m.json")
-        assert loaded == tree and repr(loaded.predict(rows)) == repr(tree.predict(rows))
-        for form in "text", "array", "rules", "segments", "svg", "python", "sql", "json":
-            assert loaded.export(form) == tree.export(form)
-
-    def test_any_depth_saves_pickles_and_copies(self):
-        tree = chain_of(1499)
-        tree.save("m.json")
-        for twin in id3.load("m.json"), pickle.loads(pickle.dumps(tree)), copy.deepcopy(tree):
-            assert twin == tree and twin.root is not tree.root
-
-    def test_a_pickle_holds_no_training_rows(self):
-        tree = id3.learn({"a": list("pq"), "secret": ["xyzzy", "plugh"], "y": list("AB")})
-        assert b"xyzzy" not in pickle.dumps(tree) + tree.export("json").encode()
-
-    def test_a_tree_holds_no_name_that_it_does_not_test(self):
-        rows = [[f"person{i % 30}", "AB"[i % 30 == 7]] for i in range(120)]
-        tree = id3.learn(rows, binary=True)
-        for form in "json", "sql", "python", "array":
-            assert set(re.findall(r"person\d+", tree.export(form))) == {"person7"}
-
-    @pytest.mark.parametrize("text, message", [
-        (SAVED_VERSION_1[:300], "cut short"), ("[" * 100_000, "not a saved tree"),
-        ("[1]", "not a saved tree"), (SAVED_VERSION_1.replace("1200", "1300"), "edited"),
-        (SAVED_VERSION_1.replace('"version": 1', '"version": 99'), "newer"),
-    ], ids=["cut short", "nested deep", "other JSON", "edited", "newer"])
-    def test_damaged_files(self, text, message):
-        with pytest.raises(id3.Error, match=message):
-            id3.load(write(text, "m.json"))
-
-    def test_a_table_is_not_saved_over(self):
-        with pytest.raises(id3.Error, match="as .json"):
-            learn_text(SKY).save("t.csv")
-
-    def test_layout_is_not_an_edit(self):
-        text = json.dumps(json.loads(SAVED_VERSION_1), indent=4, sort_keys=True)
-        assert id3.load(write(text, "a.json")) == id3.load(write(SAVED_VERSION_1, "b.json"))
-
-    @settings(max_examples=5 * settings.default.max_examples)
-    @given(st.integers(0, 10**6), st.sampled_from(
-        [None, 0, 1, 2, -1, 1.5, 10**400, True, "", "pay", "sky", "go", "<=", [], [[]], {}, ...]))
-    def test_a_forged_checksum_cannot_make_a_broken_tree(self, seed, junk):
-        record = json.loads(SAVED_VERSION_1)
-        del record["checksum"]
-        slots, pending = [], [record]
-        for part in pending:
-            for key in part if isinstance(part, dict) else range(len(part)):
-                slots.append((part, key))
-                pending += [part[key]] * isinstance(part[key], (dict, list))
-        part, key = random.Random(seed).choice(slots)
-        if junk is ...:
-            del part[key]
-        else:
-            part[key] = junk
-        try:
-            tree = id3.load(write(json.dumps({**record, "checksum": id3._checksum(record)})))
-            for form in id3._FORMATS:
-                assert tree.export(form)
-            assert len(tree.predict(write("sky,pay\nsun,1\nfog,\n"))) == 2
-        except id3.Error as error:
-            assert str(error)
-
-
-# === 7. The library ===
-
-
-class TestPrediction:
-    TREE = id3.learn([row.split() for row in ["p u A", "p u A", "p v B", "q u C", "q v C",
-                                              "q w C", "q w C"]], names="aby")
-
-    def test_a_value_with_no_branch_gets_the_nodes_majority(self):
-        assert self.TREE.predict([["p", "w"], ["new", "u"], ["p", None]]) == ["A", "C", "A"]
-        assert self.TREE.why(["p", "w"]) == ["a = p", "b = w (no branch for that)"]
-
-    def test_columns_are_matched_by_name(self):
-        assert self.TREE.predict([{"note": 1, "B": "v", "a": "p"}]) == ["B"]
-        with pytest.raises(id3.Error, match="no column 'b'"):
-            self.TREE.predict([{"a": "p", "c": "v"}])
-
-    def test_unnamed_rows_are_matched_by_width(self):
-        tree = id3.learn(TENNIS)
-        day = [1, "Sunny", "Hot", "Normal", "Weak", "No"]
-        assert [tree.predict([row]) for row in (day, day[:-1], day[1:-1])] == [["Yes"]] * 3
-        with pytest.raises(id3.Error, match="2 unnamed columns"):
-            tree.predict([day[:2]])
-
-    def test_no_rows(self):
-        assert self.TREE.predict([]) == []
-
-    def test_a_missing_number_takes_the_larger_side(self):
-        tree = id3.learn({"x": [9, 1, 8], "y": list("BAB")})
-        assert tree.predict([[None], [float("nan")]]) == ["B", "B"]
-        assert tree.why({"x": None}) == ["x is missing"]
-
-    def test_text_at_a_threshold_is_read_or_refused(self):
-        tree = id3.learn({"x": [9, 1], "y": list("BA")})
-        assert tree.predict([["3"], ["10"]]) == ["A", "B"]
-        with pytest.raises(id3.Error, match="'x' must hold numbers, not 'many'"):
-            tree.predict([["many"]])
-
-    @pytest.mark.parametrize("container", [list, tuple, iter])
-    def test_an_absent_column_is_an_error_even_off_the_rows_path(self, container):
-        with pytest.raises(id3.Error, match="no column 'b'"):
-            self.TREE.predict(container([{"a": "q"}]))
-
-    @given(tables(), OPTIONS)
-    def test_probabilities_sum_to_one_and_agree(self, rows, options):
-        tree = id3.learn(rows, **options)
-        for label, shares in zip(tree.predict(rows), tree.predict_proba(rows)):
-            assert sum(shares.values()) == pytest.approx(1)
-            assert max(shares, key=shares.get) == label
-
-    def test_importances_are_shares_of_the_gain(self):
-        assert id3.learn(TENNIS).importances == pytest.approx(
-            {"Humidity": 0.3688, "Wind": 0.3688, "OutLook": 0.2624, "Temperature": 0}, abs=1e-4)
-
-    def test_importances_use_the_trees_own_criterion(self):
-        # Gini times rows: 45/7 at the root, and 12/5 at each of the two tests below it.
-        assert id3.learn(TENNIS, criterion="gini").importances == pytest.approx(
-            {"Humidity": 28 / 75, "Wind": 28 / 75, "OutLook": 19 / 75, "Temperature": 0})
+# === Scores ===
 
 
 class TestEvaluation:
@@ -2641,6 +2698,9 @@ class TestHonestScores:
         assert "flatters" not in run("t.csv", "--test", other)[2]
 
 
+# === The library ===
+
+
 class TestClassifier:
     @pytest.fixture
     def iris(self):
@@ -2714,7 +2774,7 @@ class TestClassifier:
         assert low < high == pytest.approx(0.5)
 
 
-# === 8. The command ===
+# === The command ===
 
 
 class TestCommand:
