@@ -1015,7 +1015,6 @@ _meter: ContextVar[_Meter | None] = ContextVar("meter", default=None)
 _shared: Any = None  # in a worker, what all its pieces of work need
 
 # With fewer cells than these, starting processes costs more than it saves.
-_CELLS_TO_READ_APART = 500_000
 _CELLS_TO_GROW_APART = 200_000
 _CELLS_TO_TEST_APART = 100_000  # in all the folds
 
@@ -3396,7 +3395,8 @@ def _table_of_rows(rows: list[Any]) -> Table:
                     f"but row 1 has {width}")
     names = _numbered(width)
     _check_names(names, _IN_MEMORY)
-    return Table(dict(zip(names, zip(*rows))),
+    cells = list(chain.from_iterable(rows))  # zip(*rows) is slow for many rows
+    return Table({name: cells[place::width] for place, name in enumerate(names)},
                  range(1, len(rows) + 1), named=False)
 
 
@@ -4337,7 +4337,7 @@ def _orders(ordered: Any) -> Iterator[tuple[str, _Ordered]]:
         yield name, _Ordered(words=words)
 
 
-def _prepare(whole: Table, choice: _Choice, jobs: int | None,
+def _prepare(whole: Table, choice: _Choice,
              why_useless: Callable[[_Coded, Table], str]) -> _Training:
     """Pick and read the target and the features."""
     _require(len(whole), "{source} has no rows", source=whole.source)
@@ -4358,10 +4358,8 @@ def _prepare(whole: Table, choice: _Choice, jobs: int | None,
     table = whole
     if len(rows) < len(whole):
         table, labels = whole.take(rows), labels.take(rows)
-    if len(table) * len(offered) < _CELLS_TO_READ_APART or len(table) < len(offered):
-        jobs = 1
-    shared = table, marks
-    guesses = list(_share_out("reading columns", _read_feature, shared, offered, jobs))
+    _report("learning")
+    guesses = (_guess_feature(_Cells(table, name, marks)) for name in offered)
     features = _clear_features(guesses, notes, are_needed=bool(chosen))
     if not chosen:
         named = {*whole.find_all(choice.categorical), *whole.find_all(choice.numeric)}
@@ -4425,13 +4423,7 @@ def _read_target(cells: _Cells, notes: _Notes) -> _Coded:
     return labels
 
 
-def _read_feature(shared: tuple[Table, Counter[str]], name: str) -> _Guess:
-    """Read a column, perhaps in a worker."""
-    table, marks = shared
-    return _guess_feature(_Cells(table, name, marks))
-
-
-def _clear_features(guesses: list[_Guess], notes: _Notes,
+def _clear_features(guesses: Iterable[_Guess], notes: _Notes,
                     are_needed: bool) -> list[_Coded]:
     """Leave out the columns that could be read two ways."""
     features, doubt = [], None
@@ -7112,8 +7104,7 @@ def _task(data: Any, names: Sequence[str] | None, prune_with: Any,
     table = replace(table, dates=reading.dates or table.dates)
     if names is not None and len(table):
         table = table.renamed(list(map(str, names)))
-    training = _prepare(table, _Choice(**_Choice.own(given)), options.jobs,
-                        why_useless)
+    training = _prepare(table, _Choice(**_Choice.own(given)), why_useless)
     if prune_with is not None:
         prune_with = _as_table(prune_with, _schema(training), reading)
     settle = _for_amounts if training.has_amounts else _for_classes
@@ -7277,15 +7268,16 @@ def _remarks(task: _Task, root: Node) -> Iterator[str]:
 # A writer asks `_style` once, and the style words and paints each node.
 
 
-def _counts_text(counts: Mapping[Label, float], most: int = 12) -> str:
-    """Return "9 Yes, 5 No". Of many classes, only the commonest are named."""
+def _count_phrases(node: Node, most: int) -> list[str]:
+    """Return ["9 Yes", "5 No"]. Of many classes, only the commonest are named."""
+    counts = node.outcome.counts
     named = list(counts)
     if len(named) > most:
         named = sorted(named, key=lambda label: -counts[label])[:most - 1]
-    parts = [f"{counts[label]} {_after_number(label)}" for label in named]
-    if rest := sum(counts.values()) - sum(counts[label] for label in named):
-        parts.append(f"{rest} others")
-    return ", ".join(parts)
+    phrases = [f"{counts[label]} {_after_number(label)}" for label in named]
+    if rest := node.outcome.n_rows - sum(counts[label] for label in named):
+        phrases.append(f"{rest} others")
+    return phrases
 
 
 # Okabe and Ito's colours, then Paul Tol's muted and light ones. Each set is
@@ -7362,7 +7354,7 @@ class _Style:
 
     def heading(self, node: Node, most: int = 12) -> str:
         """Return "9 Yes, 5 No"."""
-        return _counts_text(node.outcome.counts, most)
+        return ", ".join(_count_phrases(node, most))
 
     def prediction(self, node: Node) -> str:
         """Return "Yes"."""
@@ -7419,14 +7411,13 @@ class _Style:
 
     def paint(self, box: _Box, node: Node, is_leaf: bool) -> None:
         """Fill in a node's box."""
-        counts = _counts_text(node.outcome.counts, 3)
+        phrases = _count_phrases(node, most=3)
         if node.outcome.is_pure:
             box.details = [_plural(node.outcome.n_rows, "row")]
-        elif _width(counts) <= 24:
-            box.details = [counts]
+        elif _width(", ".join(phrases)) <= 24:
+            box.details = [", ".join(phrases)]
         else:
-            for part in re.split(r", (?=\d+ )", counts):
-                box.details += _wrapped(part, 28, 1)
+            box.details = [_wrapped(phrase, 28, 1)[0] for phrase in phrases]
         box.bar = [(self.colours[label], n / node.outcome.n_rows)
                    for label, n in node.outcome.counts.items()]
         if is_leaf:

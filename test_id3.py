@@ -546,7 +546,7 @@ def fault(shared, piece):
 if __name__ == "__main__":
     multiprocessing.set_start_method({method!r})
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
-    id3._CELLS_TO_READ_APART = id3._CELLS_TO_GROW_APART = id3._CELLS_TO_TEST_APART = 0
+    id3._CELLS_TO_GROW_APART = id3._CELLS_TO_TEST_APART = 0
     if {fault!r} != "pass":
         id3._test_fold = fault
     status = id3.main(sys.argv[1:])
@@ -638,6 +638,10 @@ class TestCells:
 
     def test_one_word_may_be_a_columns_only_gap(self):
         assert self.values("n.d.", "n.d.", *"23456") == [None, None, 2, 3, 4, 5, 6]
+
+    @pytest.mark.parametrize("n_numbers, word", [(91, None), (90, "w")])
+    def test_three_words_in_a_hundred_are_slips(self, n_numbers, word):
+        assert self.values(*"456789", *"uvw", *range(n_numbers))[8] == word
 
     def test_short_answers_are_merged(self):
         assert self.values("no", "No", "no", "Y", "y", "Y") == ["no"] * 3 + ["Y"] * 3
@@ -773,6 +777,15 @@ class TestDatesAndOrders:
     def test_short_years_that_wrap_round_are_not_guessed(self):
         with pytest.raises(id3.Error, match="1952 to 2048"):
             learn_text("born,y\n13/01/48,old\n15/03/52,old\n16/03/85,young\n")
+
+    @pytest.mark.parametrize("short, year", [(49, 2049), (50, 1950)])
+    def test_the_century_of_a_short_year(self, short, year):
+        assert learn_text(f"d,y\n13/01/{short},A\n15/01/{short},B\n").root.threshold.year == year
+
+    def test_code_takes_the_words_above_a_bound(self):
+        rows = [{"size": size, "y": y} for size, y in zip(self.ORDER, "ABCDE")]
+        tree = id3.learn(rows, ordered={"size": self.ORDER})
+        assert run_python(tree, rows) == run_sql(tree, rows) == list("ABCDE")
 
     def test_times_of_day(self):
         tree = learn_text("at,y\n9:30,A\n4:45 pm,A\n17:20,B\n23:59:59,B\n")
@@ -1382,6 +1395,14 @@ class TestWeights:
         rows = [["p", 1, "A"]] * 10 + [["p", 0.25, "B"]] * 10
         assert id3.cross_validate(rows, 5, weight=2).accuracy == pytest.approx(0.8)
 
+    def test_split_information_is_weighted(self):
+        working = id3.learn([["p", 1, "A"], ["q", 3, "B"]], weight=2, criterion="plain-ratio")
+        assert re.search(r"column1 +0.811278 +0.811278 +1.000000", working.explain())
+
+    def test_a_counted_row_is_unseen_as_often(self):
+        tree = id3.learn([["p", 1, "A"], ["q", 3, "B"]], count=2)
+        assert id3.evaluate(tree, [["r", 5, "A"], ["p", 1, "A"]]).unseen == 5
+
     @pytest.mark.parametrize("prices, n_leaves", [(None, 1), ({"B": 3}, 2)])
     def test_rows_to_prune_with_are_priced(self, prices, n_leaves):
         rows, check = [["p", "A"]] * 9 + [["q", "B"]], [["q", "A"], ["q", "A"], ["q", "B"]]
@@ -1683,6 +1704,11 @@ class TestSavedModels:
         tree = id3.learn(rows, binary=True)
         for form in "json", "sql", "python", "array":
             assert set(re.findall(r"person\d+", tree.export(form))) == {"person7"}
+
+    @pytest.mark.parametrize("n_values, n_kept", [(20, 20), (21, 1)])
+    def test_up_to_twenty_values_are_all_kept(self, n_values, n_kept):
+        tree = id3.learn([[f"v{i}", "AB"[i == 7]] for i in range(n_values)] * 2, binary=True)
+        assert len(set(re.findall(r'"v\d+', tree.export("json")))) == n_kept
 
     @pytest.mark.parametrize("text, message", [
         (SAVED_VERSION_1[:300], "cut short"), ("[" * 100_000, "not a saved tree"),
@@ -2013,6 +2039,20 @@ class TestChance:
         trees = [learn_amounts([["p", 0]] * 30 + [["q", 9]] * n, compact=True) for n in (2, 3)]
         assert [tree.n_leaves for tree in trees] == [1, 2]
 
+    def test_amounts_are_clipped_at_both_ends(self):
+        rows = [["p", n % 2] for n in range(97)] + [["p", -50], ["p", 50], ["p", 1]]
+        assert "squared error 25.000000 / 100" in learn_amounts(rows, compact=True).explain()
+
+    def test_a_leaf_whose_amounts_vary_more_costs_more(self):
+        # The noise is 4.5, so the leaves' 2.4 bits are scaled by 1/2 and by (1 + 12 / 4.5) / 2.
+        rows = [["p", 0], ["p", 0], ["q", 97], ["q", 103]] * 2
+        assert "as 2 leaves 11.4," in learn_amounts(rows, compact=True).explain()
+
+    @pytest.mark.parametrize("n_rows, generosity", [(50, "100%"), (51, "0%")])
+    def test_a_textbooks_table_is_treated_generously(self, n_rows, generosity):
+        rows = ([["p", "A"], ["q", "B"]] * 26)[:n_rows]
+        assert f"are {generosity} generous" in id3.learn(rows, compact=True).explain()
+
     @pytest.mark.parametrize("binary", [False, True])
     @pytest.mark.parametrize("n_values, n_rows, is_named", [
         (21, 4, False), (21, 5, True), (20, 4, True)])
@@ -2156,6 +2196,18 @@ class TestAmounts:
         check = [["p", "u", 2], ["q", "u", 10]]
         assert learn_amounts(rows, prune_with=check).predict(rows) == [1, 1, 10, 14]
 
+    def test_pruning_with_rows_squares_their_errors(self):
+        # A leaf errs by 5 four times, and the subtree by 10 once.
+        check = [["p", 0]] * 3 + [["p", 10]]
+        assert learn_amounts([["p", 0], ["q", 10]], prune_with=check).n_leaves == 1
+
+    def test_counted_rows_are_shown(self):
+        assert "mean 3 (7, sd 0)" in str(id3.learn([["p", 7, 3], ["q", 1, 9]], count=2, numeric=3))
+
+    def test_a_predicted_amount_has_the_files_decimal_mark(self, run):
+        output = run(write("k;y\np;1,5\nq;3\n"), "--numeric", "y", "--predict", "t.csv")[1]
+        assert predicted(output) == ["1,5", "3"]
+
     def test_scores_equal_scikit_learns(self):
         metrics = pytest.importorskip("sklearn.metrics")
         tree, new = id3.learn(price_table(), max_leaves=4), price_table(seed=1)
@@ -2256,6 +2308,11 @@ class TestText:
     def test_rules_merge_conditions(self):
         tree = id3.learn({"age": [25, 35, 45, 35], "y": list("ABCB")})
         assert "if 30 < age <= 40 then y = B  (2 rows, 100.0%)" in tree.export("rules")
+
+    def test_a_merged_range_takes_missing_numbers_only_if_each_part_does(self):
+        rows = [[None, "A"], [1, "A"], [1, "A"], [1, "A"], [5, "B"], [5, "B"], [9, "C"]]
+        rules = learn_all(rows).export("rules")
+        assert "if 3 < column1 <= 7 then" in rules and rules.count("or missing") == 1
 
     @given(tables(), st.booleans())
     def test_rules_read_in_order_equal_the_tree(self, rows, binary):
@@ -2678,6 +2735,10 @@ class TestHonestScores:
         assert result.auc > 0.7 and result.latest["day"].confusion == forwards.confusion
         assert re.search("on the latest fifth by day.*AUC 50.0%", str(result))
         assert "test day" in str(id3.compare_sizes(rows, 2, max_leaves=3))
+
+    def test_a_row_with_no_date_is_not_among_the_latest(self):
+        rows = bad_spells() + [{"day": None, "late": False}] * 7
+        assert id3.cross_validate(rows, 2, max_depth=1).latest["day"].n_rows == 400
 
     def test_a_date_that_is_not_tested_adds_nothing(self):
         assert "latest" not in str(id3.cross_validate(bad_spells(), 2, max_depth=0))
