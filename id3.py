@@ -3395,7 +3395,9 @@ def _table_of_rows(rows: list[Any]) -> Table:
                     f"but row 1 has {width}")
     names = _numbered(width)
     _check_names(names, _IN_MEMORY)
-    cells = list(chain.from_iterable(rows))  # zip(*rows) is slow for many rows
+    cells: list[Cell] = []
+    for row in rows:  # zip(*rows) takes three times as long
+        cells += row
     return Table({name: cells[place::width] for place, name in enumerate(names)},
                  range(1, len(rows) + 1), named=False)
 

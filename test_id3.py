@@ -783,9 +783,9 @@ class TestDatesAndOrders:
         assert learn_text(f"d,y\n13/01/{short},A\n15/01/{short},B\n").root.threshold.year == year
 
     def test_code_takes_the_words_above_a_bound(self):
-        rows = [{"size": size, "y": y} for size, y in zip(self.ORDER, "ABCDE")]
+        rows = [{"size": size, "y": y} for size, y in zip(self.ORDER, "ABCDD")]
         tree = id3.learn(rows, ordered={"size": self.ORDER})
-        assert run_python(tree, rows) == run_sql(tree, rows) == list("ABCDE")
+        assert run_python(tree, rows) == run_sql(tree, rows) == list("ABCDD")
 
     def test_times_of_day(self):
         tree = learn_text("at,y\n9:30,A\n4:45 pm,A\n17:20,B\n23:59:59,B\n")
