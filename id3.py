@@ -1377,6 +1377,14 @@ def _moment(text: str, order: str) -> _Moment | None:
     return day and datetime.combine(day, clock)
 
 
+def _is_moment(text: str) -> bool:
+    """Is it a date or a time, with the day or the month first?"""
+    text = _tidy(text)
+    if not re.search(r"\d[-/:年 a-zA-Z]|[a-z.] \d|\d\.\d+\.", text):
+        return False  # at once, for words and plain numbers
+    return any(_moment(text, order) is not None for order in ("dmy", "mdy"))
+
+
 def _instant(moment: _Moment) -> datetime:
     """Return any moment as a plain datetime, in UTC if it has an offset."""
     if isinstance(moment, time):
@@ -1447,18 +1455,25 @@ class _Kind:
                 strays.append(cell)
         return values, strays
 
-    def read_given(self, cell: Cell, column: str) -> Value:
-        """Read a cell from a program, where no note can tell of a stray."""
+    def read_given(self, cell: Cell, column: str, is_lenient: bool = False) -> Value:
+        """Read a cell of new data. The error for a stray names the way out."""
         try:
             return self.read(cell)
         except _Unreadable as error:
-            if isinstance(cell, str) and (refusal := self.refusal(cell)):
-                raise Error(_message("{column!r}: {refusal}", column=column,
-                                     refusal=refusal)) from None
-            if self.had_words and isinstance(cell, str):
+            if (is_lenient or self.had_words) and self.is_word(cell):
                 return None
-            cause = str(error) or f"must hold {self.holds}, not {cell!r}"
-            raise Error(f"{column!r} {cause}") from None
+            cause = str(error) or _message(
+                "must hold {holds}, not {cell!r}; " + self.way_out(str(cell)),
+                holds=self.holds, cell=cell)
+            raise Error(_message("{name!r} {cause}", name=column, cause=cause)) from None
+
+    def is_word(self, stray: Cell) -> bool:
+        """May it be missing? One with a digit is a value, in another form."""
+        return isinstance(stray, str) and not re.search(r"\d", stray)
+
+    def way_out(self, stray: str) -> str:
+        """Say what to do about a cell that cannot be read."""
+        return "retype it, or if it means no value name it in {missing}"
 
     @property
     def midpoint(self) -> Callable[[Value, Value], Value] | None:
@@ -1478,10 +1493,6 @@ class _Kind:
         _require(self.midpoint and isinstance(written, str) and
                  self.read(written) is not None, "a threshold is wrong")
         return self.read(written)
-
-    def refusal(self, stray: str) -> str:
-        """Say why an unreadable text may not even be taken as missing."""
-        return ""
 
     def margins(self, threshold: Value) -> tuple[Any, Any]:
         """Return bounds outside which a cell can be compared unread."""
@@ -1820,20 +1831,12 @@ class _Dates(_Kind):
         """Keep the part of an instant that the column holds."""
         return instant if self.has_clock else instant.date()
 
-    def refusal(self, stray: str) -> str:
-        text = _tidy(stray)
-        if self.had_words:
-            return ""
-        if re.fullmatch(r"\d{5}(\.\d+)?", text):
-            return f"{text} is a spreadsheet's number for a date; format it as one"
-        if not any(isinstance(_moment(text, order), date)
-                   for order in ("dmy", "mdy")):
-            return ""
-        if self.order:
-            return _message("{text!r} is not in the order {order}; name this "
-                            "file's with {dates}", text=text, order=self.order)
-        return _message("is the day or the month first in {text!r}? Say which "
-                        "with {dates:dmy} or mdy", text=text)
+    def way_out(self, stray: str) -> str:
+        if re.fullmatch(r"\d{5}(\.\d+)?", stray):
+            return "if it is a spreadsheet's number for a date, format it as one"
+        if re.match(_TWO_NUMBERS, stray) and _is_moment(stray):
+            return "say whether the day or the month is first, with {dates:dmy} or mdy"
+        return super().way_out(stray)
 
     @property
     def midpoint(self) -> Callable[[Value, Value], Value]:
@@ -1858,9 +1861,6 @@ class _Times(_Dates):
 
     def _value(self, instant: datetime) -> Value:
         return instant.time()
-
-    def refusal(self, stray: str) -> str:
-        return ""
 
 
 class _Rank(int):
@@ -1912,8 +1912,8 @@ class _Ordered(_Kind):
             return None
         raise _Unreadable
 
-    def refusal(self, stray: str) -> str:
-        return f"{stray!r} is not among {_listed(self.words, 12)}"
+    def is_word(self, stray: Cell) -> bool:
+        return False  # it has some place in the order
 
     @property
     def midpoint(self) -> Callable[[Value, Value], Value]:
@@ -1992,6 +1992,7 @@ class Table:
     declared: dict[str, _Kind] = field(default_factory=dict)
     file: _File | None = None  # how it was saved, if it is from a file
     dates: str | None = None  # "dmy" or "mdy", if the user has said
+    is_lenient: bool = False  # a cell that cannot be read costs only its row
 
     @property
     def names(self) -> list[str]:
@@ -3946,14 +3947,6 @@ def _usual_mark(cells: _Cells) -> str:
     return _mark_beside(cells.file.delimiter)
 
 
-def _is_moment(text: str) -> bool:
-    """Is it a date or a time, with the day or the month first?"""
-    text = _tidy(text)
-    if not re.search(r"\d[-/:年 a-zA-Z]|[a-z.] \d|\d\.\d+\.", text):
-        return False  # at once, for words and plain numbers
-    return any(_moment(text, order) is not None for order in ("dmy", "mdy"))
-
-
 _FEW_FRACTIONS = 10  # a target with more values than these is an amount
 _FEW_WHOLES = 30
 
@@ -4356,7 +4349,8 @@ def _prepare(whole: Table, choice: _Choice,
     labels = _read_target(_Cells(whole, target, marks), notes)
     if "count" in weighed_by:
         notes.pop((target, "alone"), None)
-    rows, numbers = _usable_rows(whole, target, labels.cells(), weighed_by, notes)
+    rows, numbers = _usable_rows(whole, range(len(whole)), target, labels.cells(),
+                                 weighed_by, notes)
     table = whole
     if len(rows) < len(whole):
         table, labels = whole.take(rows), labels.take(rows)
@@ -4375,17 +4369,17 @@ def _prepare(whole: Table, choice: _Choice,
         weighed_by=weighed_by)
 
 
-def _usable_rows(table: Table, target: str, labels: Sequence[Label],
-                 weighed_by: Mapping[str, str], notes: _Notes
+def _usable_rows(table: Table, rows: Sequence[int], target: str,
+                 labels: Sequence[Label], weighed_by: Mapping[str, str], notes: _Notes
                  ) -> tuple[Sequence[int], dict[str, Sequence[Any]]]:
-    """List the rows that have a target and weigh something, and their weights."""
-    rows = [row for row, label in enumerate(labels) if label is not None]
+    """Keep the rows that have a target and weigh something. Give their weights."""
+    if None in labels and (lacking := [row for row in rows if labels[row] is None]):
+        notes[table.source, None] = (
+            f"skipped {_plural(len(lacking), 'row')} with no {_show(target)}, "
+            f"first at {table.where(lacking[0])}")
+        rows = [row for row in rows if labels[row] is not None]
     _require(rows, "{source} has no row with a class in {name!r}",
              source=table.source, name=target)
-    if len(rows) < len(labels):
-        notes[table.source, None] = (
-            f"skipped {_plural(len(labels) - len(rows), 'row')} with no "
-            f"{_show(target)}, first at {table.where(labels.index(None))}")
     if not weighed_by:
         return rows, {}
     numbers = {option: _weights(table, name, rows, are_whole=option == "count")
@@ -5804,23 +5798,31 @@ class _Schema(_Expected):
                 found[option] = self.find(table, name)
         return found
 
-    def values(self, table: Table, name: str, notes: _Notes
-               ) -> Sequence[Value]:
-        """Return what a table's cells mean, in one of the tree's columns."""
+    def values(self, table: Table, name: str, notes: _Notes,
+               unread: dict[int, str]) -> Sequence[Value]:
+        """Return what a table's cells mean, in one of the tree's columns.
+
+        A cell that cannot be read is an error, unless the table is lenient.
+        Then its row is put in `unread`, with the cause.
+        """
         found, kind = self.find(table, name), self.kinds[name]
         if not table.file or not table.is_text(found):
             return [kind.read_given(cell, name) for cell in table.cells(found)]
         texts, codes = _condensed(table.cells(found))
         kind = _amended(table.file.reading, kind)
         values, strays = kind.read_all(texts)
-
-        def where(text: str) -> str:
-            return table.where(codes.index(texts.index(text)))
-
-        if strays:
-            is_all_stray = values.count(None) == len(values)
-            note = _stray_note(_show(name), kind, strays, is_all_stray, where)
-            notes.setdefault((table.source, name), note)
+        odd = set(strays)
+        for row, text in enumerate(table.cells(found) if strays else ()):
+            if text in odd:
+                try:
+                    kind.read_given(text, name, table.is_lenient)
+                    notes.setdefault((table.source, name), (
+                        f"{_show(name)}: took words such as {text[:40]!r} as missing, "
+                        f"among {kind.holds} ({table.where(row)})"))
+                except Error as error:
+                    unread.setdefault(row, _message(
+                        "{at}: {cause}", at=table.where(row), cause=error.args[0]))
+                    _require(table.is_lenient, "{cause}", cause=unread[row])
         if isinstance(kind, _Numbers) and table.file.contradicts(kind.decimal):
             for text in _marks_needed(texts[:1000])[0][:1]:
                 notes.setdefault((table.source, name, "mark"), _message(
@@ -5830,20 +5832,10 @@ class _Schema(_Expected):
         return values if isinstance(codes, range) else _picker(codes)(values)
 
 
-def _stray_note(name: str, kind: _Kind, strays: list[str], is_all_stray: bool,
-                where: Callable[[str], str]) -> str:
-    """Say that unreadable cells were taken as missing, if they may be."""
-    strays = list(dict.fromkeys(strays))
-    for stray in strays:
-        if refusal := kind.refusal(stray):
-            raise Error(_message("{where}: in {name}, {refusal}",
-                                 where=where(stray), name=name, refusal=refusal))
-    listed = _listed([repr(stray[:40]) for stray in strays], 3)
-    if is_all_stray and len(strays) > 1 and not kind.had_words:
-        raise Error(f"{where(strays[0])}: {name} must hold {kind.holds} as in "
-                    f"training, but it has only {listed}")
-    return (f"{name}: took {listed} as missing, among {kind.holds} "
-            f"({where(strays[0])})")
+def _unread_note(n_rows: int, first: str) -> str:
+    """Say that some rows were not taken down the tree, and why the first was not."""
+    return _message("no answer for {rows} with a cell that cannot be read, first at "
+                    "{first}", rows=_plural(n_rows, "row"), first=first)
 
 
 def _amended(reading: _Reading, kind: _Kind) -> _Kind:
@@ -5968,6 +5960,12 @@ class _Routed(NamedTuple):
 
     rows: list[tuple[Value, ...]]
     stops: list[Node]
+    unread: dict[int, str] = {}  # why each of some rows has no answer
+
+    def take(self, rows: Sequence[int]) -> _Routed:
+        """Keep some of the rows."""
+        pick = _picker(rows)
+        return _Routed(list(pick(self.rows)), list(pick(self.stops)))
 
 
 class _Known(NamedTuple):
@@ -6053,8 +6051,8 @@ class _Model:
         leaves.sort(key=lambda leaf: -self.level(leaf))
         return dict(zip(leaves, count(1)))
 
-    def stops(self, data: Any) -> list[Node]:
-        """Return the node where each row stops."""
+    def stops(self, data: Any, said: list[str]) -> list[Node]:
+        """Return the node where each row stops. Add a file's notes to `said`."""
         if router := self._router_for(data):
             try:
                 return router.stops(data)
@@ -6062,7 +6060,10 @@ class _Model:
                 pass
         table = _as_table(data, self.schema)
         if table.file:
-            return self.route(table, {}).stops
+            notes: _Notes = {}
+            stops = self.route(table, notes).stops
+            said += [n for n in [*table.notes, *notes.values()] if n not in said]
+            return stops
         names = self.schema.tested if len(table) else {}
         columns = [table.cells(self.schema.find(table, n)) for n in names]
         rows = zip(*columns) if columns else [()] * len(table)
@@ -6096,9 +6097,10 @@ class _Model:
 
     def route(self, table: Table, notes: _Notes) -> _Routed:
         """Read a table's tested columns, and take its rows down the tree."""
-        columns = [self.schema.values(table, name, notes)
+        unread: dict[int, str] = {}
+        columns = [self.schema.values(table, name, notes, unread)
                    for name in self.schema.tested]
-        return self.route_values(columns, len(table))
+        return self.route_values(columns, len(table))._replace(unread=unread)
 
     def route_values(self, columns: Iterable[Sequence[Value]],
                      n_rows: int) -> _Routed:
@@ -6107,18 +6109,23 @@ class _Model:
         return _Routed(rows, self._router("read").stops(rows))
 
     def known(self, table: Table, notes: _Notes) -> _Known:
-        """Route the rows of a table that have a class."""
+        """Route the rows of a table that have a target, and can be read."""
         _require(len(table), "{source} has no rows", source=table.source)
         notes.update(zip(table.notes, table.notes))
-        labels = self.schema.values(table, self.schema.target, notes)
-        rows, numbers = _usable_rows(table, self.schema.target, labels,
+        routed, target = self.route(table, notes), self.schema.target
+        labels = self.schema.values(table, target, notes, routed.unread)
+        rows: Sequence[int] = range(len(table))
+        if unread := routed.unread:
+            rows = [row for row in rows if row not in unread]
+            notes["unread"] = _unread_note(len(unread), unread[min(unread)])
+            _require(rows, "{note}", note=notes["unread"])
+        rows, numbers = _usable_rows(table, rows, target, labels,
                                      self.schema.weights_in(table), notes)
-        if len(rows) < len(table):
-            table, labels = table.take(rows), _picker(rows)(labels)
+        labels = _picker(rows)(labels)
         if not self.schema.is_for_amounts:
             self._check_known_classes(table, labels, notes)
-        masses = _masses(len(table), numbers.get("count"), numbers.get("weight"))
-        return _Known(self.route(table, notes), labels, masses)
+        masses = _masses(len(rows), numbers.get("count"), numbers.get("weight"))
+        return _Known(routed.take(rows), labels, masses)
 
     def _check_known_classes(self, table: Table, labels: Sequence[Label],
                              notes: _Notes) -> None:
@@ -6152,6 +6159,7 @@ class _Model:
                 unseen.update(
                     row for row, value in enumerate(values)
                     if value in new and name in self._route_to[stops[row]])
+        unseen.difference_update(routed.unread)
         return round(sum(masses[row] for row in unseen)) if masses else len(unseen)
 
     def reasons(self, routed: _Routed) -> Iterator[list[str]]:
@@ -9587,12 +9595,12 @@ class Tree:
         Columns are matched by name. Rows without names have the training
         table's columns, with or without the class, or only the features.
         """
-        return [stop.label for stop in self._model.stops(rows)]
+        return [stop.label for stop in self._model.stops(rows, self.notes)]
 
     def predict_proba(self, rows: Any) -> list[dict[Label, float]]:
         """Return each class's share of the training rows where a row stops."""
         self._model.need_classes("predict_proba")
-        stops = self._model.stops(rows)
+        stops = self._model.stops(rows, self.notes)
         shares = {stop: self._model.shares(stop) for stop in set(stops)}
         return [shares[stop].copy() for stop in stops]
 
@@ -9602,7 +9610,7 @@ class Tree:
         It is None for a row that met a value with no branch.
         """
         numbers = self._model.leaf_numbers()
-        return [numbers.get(stop) for stop in self._model.stops(rows)]
+        return [numbers.get(stop) for stop in self._model.stops(rows, self.notes)]
 
     def why(self, row: Any) -> list[str]:
         """Return the conditions that one row meets on its way down."""
@@ -9856,7 +9864,7 @@ class _Estimator(_Options):
                      "features as input", n=len(table.names),
                      name=type(self).__name__, needed=self.n_features_in_)
             table = table.renamed(self.tree_._model.schema.columns[:len(table.names)])
-        return self.tree_._model.stops(table)
+        return self.tree_._model.stops(table, self.tree_.notes)
 
     def _scores(self, X: Any, y: Any, sample_weight: Any) -> Any:
         """Score the rows that have a target and a weight."""
@@ -10256,7 +10264,14 @@ class _Command:
         given = {**_Choice.own(self.given), **_Options.own(self.given),
                  **_Reading.own(self.given)}
         given.setdefault("jobs", _n_cores())
-        return _task(self.file, None, self.reports.prune_with, given)
+        task = _task(self.file, None, None, given)
+        if path := self.reports.prune_with:
+            return task._replace(validation=self._new_table(path, _schema(task.training)))
+        return task
+
+    def _new_table(self, path: str, schema: _Schema) -> Table:
+        """Read rows to test or prune with. One that cannot be read is skipped."""
+        return replace(_read(path, self.reading, schema), is_lenient=True)
 
     def _reports(self, tree: _Model, task: _Task | None,
                  notes: list[str]) -> list[str]:
@@ -10269,7 +10284,7 @@ class _Command:
         if self.reports.importance:
             reports.append(_importance_text(tree))
         if path := self.reports.test:
-            result = _evaluate(tree, _read(path, self.reading, tree.schema))
+            result = _evaluate(tree, self._new_table(path, tree.schema))
             notes += result.notes + _unseen_note(result.unseen, result.n_rows)
             seen = {"training": self.file, "pruning": self.reports.prune_with}
             notes += [f"--test names the {use} file, so its score flatters the "
@@ -10356,6 +10371,8 @@ class _Predictions:
         self.why = why
         self.n_rows = 0
         self.n_unseen = 0
+        self.n_unread = 0
+        self.first_unread = ""
         self.n_formulas = 0
         self.decimal = "."
         self.cell_notes: _Notes = {}
@@ -10365,7 +10382,7 @@ class _Predictions:
         reader = self.reader
         header = [reader.names + self._added_names()]
         for block in reader.blocks:
-            table = reader.table([block])
+            table = replace(reader.table([block]), is_lenient=True)
             if reader.file.is_short:
                 table = reader.without_totals(table)
             if header:
@@ -10403,7 +10420,7 @@ class _Predictions:
         return [_unused(name, self.reader.names) for name in names]
 
     def _predicted(self, table: Table,
-                   rows: Iterable[list[str]]) -> list[list[str]]:
+                   rows: Sequence[list[str]]) -> list[list[str]]:
         """Add the new cells to a table's rows."""
         routed = self.tree.route(table, self.cell_notes)
         added = {stop: self._cells(stop) for stop in set(routed.stops)}
@@ -10411,7 +10428,11 @@ class _Predictions:
         if self.why:
             for row, reasons in zip(written, self.tree.reasons(routed)):
                 row.append(" and ".join(reasons))
+        for place in sorted(routed.unread):
+            self.first_unread = self.first_unread or routed.unread[place]
+            written[place] = rows[place] + [""] * len(self._added_names())
         self.n_rows += len(written)
+        self.n_unread += len(routed.unread)
         self.n_unseen += self.tree.count_unseen(routed)
         return written
 
@@ -10452,6 +10473,8 @@ class _Predictions:
         """Say what was met, once all the rows are written."""
         notes = [*self.reader.notes.values(), *self.cell_notes.values(),
                  *_unseen_note(self.n_unseen, self.n_rows)]
+        if self.n_unread:
+            notes.append(_unread_note(self.n_unread, self.first_unread))
         if self.n_formulas:
             notes.append(
                 f"put an apostrophe before {_plural(self.n_formulas, 'cell')} "

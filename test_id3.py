@@ -754,7 +754,7 @@ class TestDatesAndOrders:
         ("%Y-%m-%d", "03/04/2026"), ("%d/%m/%Y", "4/30/26")])
     def test_nor_is_it_when_predicting(self, run, spelling, new):
         id3.learn(dated(spelling)).save("m.json")
-        assert "line 2: in day" in run("m.json", "--predict", write(f"day\n{new}\n"))[2]
+        assert "line 2: 'day' must hold dates" in run("m.json", "--predict", write(f"day\n{new}\n"))[2]
         assert run("m.json", "--predict", "t.csv", "--dates", "mdy")[0] == 0
 
     def test_offsets_compare_as_instants(self):
@@ -783,9 +783,9 @@ class TestDatesAndOrders:
         assert learn_text(f"d,y\n13/01/{short},A\n15/01/{short},B\n").root.threshold.year == year
 
     def test_code_takes_the_words_above_a_bound(self):
-        rows = [{"size": size, "y": y} for size, y in zip(self.ORDER, "ABCDD")]
+        rows = [{"size": size, "y": y} for size, y in zip(self.ORDER, "ABCCC")]
         tree = id3.learn(rows, ordered={"size": self.ORDER})
-        assert run_python(tree, rows) == run_sql(tree, rows) == list("ABCDD")
+        assert run_python(tree, rows) == run_sql(tree, rows) == list("ABCCC")
 
     def test_times_of_day(self):
         tree = learn_text("at,y\n9:30,A\n4:45 pm,A\n17:20,B\n23:59:59,B\n")
@@ -1598,9 +1598,38 @@ class TestNewFiles:
         new = write("name,age,town\n,years,\n" + "Ann,20,Oslo\n" * 10, "new.csv")
         assert predicted(run(write(AGES), "--predict", new)[1]) == ["A"] * 10
 
-    def test_a_column_with_no_readable_cell_is_refused(self, run):
-        status, _, messages = run(write(AGES), "--predict", write("age\n5%\n40%\n", "new.csv"))
+    @pytest.mark.parametrize("train", [AGES, AGES + "unknown,A\n"], ids=["clean", "with a word"])
+    @pytest.mark.parametrize("cell", ["95 USD", "45%", "4o"])
+    def test_a_cell_with_a_digit_is_never_missing(self, run, train, cell):
+        tree = learn_text(train)
+        new = write(f"age,y\n20,A\n{cell},B\n55,B\n{cell},B\n", "new.csv")
+        status, output, messages = run("t.csv", "--predict", new, "--proba", "--why")
+        assert (status, predicted(output)) == (0, ["A", "", "B", ""])
+        assert f"\n{cell},B,,,,\n" in output
+        assert re.search("no answer for 2 rows.*line 3.*--missing", messages)
+        assert "right on 2 of 2 rows" in run("t.csv", "--test", new)[1]
+        assert "no answer for 2 rows" in run("t.csv", "--prune-with", new)[2]
+        for data in new, id3.read_csv(new), [{"age": cell}]:
+            with pytest.raises(id3.Error, match=f"must hold numbers, not '{cell}'"):
+                tree.predict(data)
+
+    def test_a_word_is_missing_in_the_command_and_if_training_had_one(self, run):
+        new = write("age\ntbd\nn.k.\n", "new.csv")
+        assert predicted(run(write(AGES), "--predict", new)[1]) == ["A", "A"]
+        with pytest.raises(id3.Error, match="line 2"):
+            learn_text(AGES).predict(new)
+        tree = learn_text(AGES + "unknown,B\n")
+        assert tree.predict(new) == ["B", "B"] and "'tbd' as missing" in tree.notes[-1]
+
+    def test_a_test_file_with_no_readable_row_is_refused(self, run):
+        status, _, messages = run(write(AGES), "--test", write("age,y\n5%,A\n", "new.csv"))
         assert status == 1 and "'5%'" in messages
+
+    def test_a_word_in_training_leaves_the_order_of_dates_guarded(self, run):
+        days = "".join(f"{d}/0{m}/2026,{'AB'[m > 3]}\n" for m in (3, 4) for d in range(13, 20))
+        new = write("day\n04/20/2026\n20/04/2026\n", "new.csv")
+        _, output, messages = run(write(f"day,y\n{days}unknown,A\n"), "--predict", new)
+        assert predicted(output) == ["", "B"] and "--dates" in messages
 
     def test_a_marker_is_not_taken_for_a_value_like_it(self):
         tree = id3.learn(write("s,y\nUnknown,a\nunknown,b\nx,c\n"), missing="unknown")
@@ -2513,7 +2542,7 @@ class TestEveryRouteGivesTheCommandsClass:
         names, rows = file[0], [[*row.values(), odd] for row in rows]
         others = [[odd] * len(rows[0])] * 3
         save_rows(rows[:1] + others + rows[1:], "more.csv", [*names, "spare"], delimiter=";")
-        got = tree.predict("more.csv")
+        got = predicted(run("m.json", "--predict", "more.csv")[1])
         assert got[:1] + got[4:] == classes
 
     @pytest.mark.parametrize("dialect", [None, "postgres"])
@@ -2860,7 +2889,7 @@ class TestCommand:
         monkeypatch.setattr(id3, "_CHUNK", 20)
         _, output, messages = run(write(AGES), "--predict", write("age\n" + "21\n4o\n55\n" * 50,
                                                                   "new.csv"))
-        assert predicted(output) == list("AAB") * 50 and messages.count("4o") == 1
+        assert predicted(output) == ["A", "", "B"] * 50 and messages.count("4o") == 1
 
     def test_a_formula_stays_text(self, run):
         cells = ["=1+1", "@x", "-a", "+1 555", "-5", "-1,5", "-", "a\rb"]
