@@ -72,7 +72,7 @@ from dataclasses import dataclass, field, fields, replace
 from datetime import date, datetime, time, timedelta, timezone
 from enum import Enum
 from functools import cache, cached_property, lru_cache, partial
-from heapq import heappop, heappush
+from heapq import heappop, heappush, nsmallest
 from itertools import (
     accumulate, chain, compress, count, cycle, groupby, islice, product, repeat)
 from numbers import Integral, Number, Real
@@ -102,8 +102,10 @@ def entropy(labels: Iterable[Label]) -> float:
 
     Give it the labels, or how many rows have each: {"yes": 9, "no": 5}.
     """
+    if getattr(labels, "name", None) in ("count", "proportion"):  # value_counts()
+        labels = dict(enumerate(labels))
     if not isinstance(labels, Mapping):
-        labels = Counter(labels)
+        labels = Counter(map(_none_for_nan, labels))
     total = sum(labels.values())
     return math.fsum(n / total * math.log2(total / n) for n in labels.values() if n)
 
@@ -558,20 +560,24 @@ def _is_missing(cell: Cell) -> bool:
 
 
 def _plain(cell: Cell) -> Cell:
-    """Return None for a missing value, and Python's own type for NumPy's."""
+    """Return None for a missing value, and Python's own type for NumPy's.
+
+    A duration is its seconds, and a pandas Period its start.
+    """
     if _is_missing(cell):
         return None
     if type(cell).__module__ == "numpy" and not cell.shape:
-        return _in_microseconds(cell).item()
-    return cell
+        cell = _in_microseconds(cell).item()
+    if isinstance(cell, timedelta):
+        return cell.total_seconds()
+    return getattr(cell, "start_time", cell)
 
 
 def _in_microseconds(values: Any) -> Any:
     """Coarsen NumPy's nanoseconds, which it would turn into integers."""
-    dtype = getattr(values, "dtype", None)
-    if type(values).__module__.startswith("numpy") and dtype is not None:
-        if dtype.kind == "M" and str(dtype).endswith("ns]"):
-            return values.astype("datetime64[us]")
+    dtype = str(getattr(values, "dtype", ""))
+    if type(values).__module__.startswith("numpy") and dtype.endswith("[ns]"):
+        return values.astype(dtype.replace("[ns]", "[us]"))
     return values
 
 
@@ -1013,6 +1019,7 @@ class _Meter:
 
 _meter: ContextVar[_Meter | None] = ContextVar("meter", default=None)
 _shared: Any = None  # in a worker, what all its pieces of work need
+_MOST_JOBS = 61  # that Windows allows
 
 # With fewer cells than these, starting processes costs more than it saves.
 _CELLS_TO_GROW_APART = 200_000
@@ -1032,7 +1039,7 @@ def _share_out(activity: str, work: Callable[[Any, Any], Any], shared: Any,
         results = None
         if jobs and jobs > 1 and len(pieces) > 1:
             results = stack.enter_context(
-                _workers(work, shared, pieces, min(jobs, len(pieces))))
+                _workers(work, shared, pieces, min(jobs, len(pieces), _MOST_JOBS)))
         for n, piece in enumerate(pieces):
             _report(activity, n / len(pieces))
             if results:
@@ -1061,8 +1068,8 @@ def _workers(work: Callable[[Any, Any], Any], shared: Any, pieces: Sequence[Any]
             results = pool.map(partial(_work_on, work), pieces)
         yield results
     except futures.BrokenExecutor:
-        raise Error(_message("a worker process died, perhaps for want of memory; "
-                             "try {jobs:1}")) from None
+        raise Error(_message("a worker process died, for want of memory or of a "
+                             "script's __main__ guard; try {jobs:1}")) from None
     except BaseException:
         results = None
         raise
@@ -1312,6 +1319,7 @@ _DAY_SPELLINGS = [
     rf"{_NAMED_MONTH}[- ]{_DAY}[-, ]+{_YEAR}",
     rf"{_NAMED_MONTH}[-, ]+(?P<year>\d{{4}})",
 ]
+_ISO_BASIC = r"(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)?"  # 20141013T000000
 _FIRST_SHORT_YEAR = 1950  # 50 is 1950, and 49 is 2049
 _ANY_DAY = date(2000, 1, 2)  # to do sums on a time of day
 
@@ -1364,6 +1372,8 @@ def _moment(text: str, order: str) -> _Moment | None:
     """
     if len(text) > 60:
         return None
+    if basic := re.match(_ISO_BASIC, text):
+        text = "{}-{}-{}T{}:{}:{}".format(*basic.groups("00")) + text[basic.end():]
     found = re.search(_CLOCK, text)
     if not found:
         return _day(text, order)
@@ -1455,17 +1465,18 @@ class _Kind:
                 strays.append(cell)
         return values, strays
 
-    def read_given(self, cell: Cell, column: str, is_lenient: bool = False) -> Value:
-        """Read a cell of new data. The error for a stray names the way out."""
+    def read_given(self, cell: Cell, column: str, where: str = "") -> Value:
+        """Read a cell of a known kind. The error for a stray names the way out."""
         try:
             return self.read(cell)
         except _Unreadable as error:
-            if (is_lenient or self.had_words) and self.is_word(cell):
+            if self.had_words and self.is_word(cell):
                 return None
             cause = str(error) or _message(
                 "must hold {holds}, not {cell!r}; " + self.way_out(str(cell)),
                 holds=self.holds, cell=cell)
-            raise Error(_message("{name!r} {cause}", name=column, cause=cause)) from None
+            raise Error(_message("{where}{name!r} {cause}", name=column, cause=cause,
+                                 where=where and f"{where}: ")) from None
 
     def is_word(self, stray: Cell) -> bool:
         """May it be missing? One with a digit is a value, in another form."""
@@ -1863,6 +1874,11 @@ class _Times(_Dates):
         return instant.time()
 
 
+def _word(cell: Cell) -> str:
+    """Return any value as one of some ordered words."""
+    return str(_whole(_plain(cell)))
+
+
 class _Rank(int):
     """A word's place in an order. It prints as the word."""
 
@@ -1891,7 +1907,11 @@ class _Ordered(_Kind):
     def unordered(self) -> _Categories:
         """The same words as categories, which knows their spellings."""
         matching = "tidy" if _first_alike(self.words, _folded) else "folded"
-        return _Categories(self.missing, values=self.words, matching=matching)
+        # With a gap among them, pandas writes the interval (0, 30] as (0.0, 30.0].
+        variants = [(re.sub(r"(?<![\d.])\d+(?![\d.])", r"\g<0>.0", word), word)
+                    for word in self.words if re.fullmatch(r"[(\[].+, .+[)\]]", word)]
+        return _Categories(self.missing, values=self.words, matching=matching,
+                           variants=tuple(variants))
 
     @cached_property
     def _ranks(self) -> dict[str, _Rank]:
@@ -1904,8 +1924,7 @@ class _Ordered(_Kind):
     def read(self, cell: Cell) -> Value:
         if isinstance(cell, _Rank):
             return cell
-        cell = _plain(cell)
-        word = cell if cell is None else self.unordered.read(str(_whole(cell)))
+        word = self.unordered.read(cell if _is_missing(cell) else _word(cell))
         if word in self._ranks:
             return self._ranks[word]
         if word is None or _is_gap(word):
@@ -1948,6 +1967,7 @@ class _File:
     quote: str = '"'
     quotes_names: bool = False  # its rows start with a quoted cell, as R's do
     is_bare: bool = False  # it can hold no title, units or totals
+    is_sheet: bool = False  # its cells cannot have shifted, but may be remarks
 
     def contradicts(self, mark: str) -> bool:
         """Is a decimal mark unusual beside this file's delimiter?"""
@@ -2171,7 +2191,7 @@ class _Source(NamedTuple):
     file: _File
     blocks: Iterator[list[_Line]]
     declared: dict[str, _Kind] = {}
-    note: str = ""
+    notes: Sequence[str] = ()
 
 
 def _check_size(name: str, size: float, limit: float) -> None:
@@ -2193,10 +2213,10 @@ _NOT_TABLES = {
 
 
 def _source(name: str, stream: Any, reading: _Reading, expected: _Expected | None,
-            limit: float) -> _Source:
+            limit: float, sought: Collection[str]) -> _Source:
     """Tell a file's sort by its first bytes."""
     if stream.peek(4).startswith(b"PK\x03\x04"):
-        return _Workbook(name, stream, reading, limit).source()
+        return _Workbook(name, stream, reading, limit).source(sought)
     _require(reading.sheet is None or expected, "{name} is not a workbook, so "
              "{sheet!s} has no effect", name=name)
     if stream.peek(2).startswith(b"\x1f\x8b"):
@@ -2226,12 +2246,17 @@ def _gunzipped(name: str, stream: IO[bytes], limit: float) -> Any:
 
 
 @contextmanager
-def _unpacking(name: str) -> Iterator[None]:
-    """Report whatever a damaged archive makes its libraries raise."""
+def _unpacking(name: str, encoding: str = "UTF-8") -> Iterator[None]:
+    """Report whatever a damaged or foreign file makes the libraries raise."""
     try:
         yield
     except (Error, MemoryError):
         raise
+    except UnicodeError:
+        raise Error(_message(
+            "{name} is not {tried} text; name its encoding with {encoding}: cp1252 "
+            "for Western Europe, gbk for Chinese, utf-16 for a spreadsheet's "
+            "Unicode text", name=name, tried=encoding)) from None
     except Exception as error:
         raise Error(f"{name} is damaged or cut short ({error})") from None
 
@@ -2250,30 +2275,20 @@ def _chunks(name: str, stream: IO[bytes], encoding: str | None,
     except LookupError:
         raise Error(f"{encoding!r} is not a known text encoding") from None
     size, line = 0, 1
-    while True:
-        try:
-            text, rest = file.read(_CHUNK), file.readline(MAX_LINE)
-        except UnicodeError:
-            raise Error(_message(
-                "{name} is not {tried} text; name its encoding with {encoding}: "
-                "cp1252 for Western Europe, gbk for Chinese, utf-16 for a "
-                "spreadsheet's Unicode text",
-                name=name, tried=encoding or "UTF-8")) from None
-        except (OSError, EOFError, zlib.error) as error:
-            raise Error(f"{name} is damaged or cut short ({error})") from None
-        if not text:
-            return
-        _require(len(rest) < MAX_LINE, "{name} has a line that is too long; "
-                 "the limit is {n:,} characters", name=name, n=MAX_LINE)
-        text += rest
-        size += len(text)
-        _check_size(name, size, limit)
-        before, nul, _ = text.partition("\0")
-        line += before.count("\n")
-        _require(not nul, "{name}, line {line}: a NUL character, so this is "
-                 "not plain text. If it is UTF-16, use {encoding:utf-16-le}",
-                 name=name, line=line)
-        yield text
+    with file, _unpacking(name, encoding or "UTF-8"):
+        while text := file.read(_CHUNK):
+            rest = file.readline(MAX_LINE)
+            _require(len(rest) < MAX_LINE, "{name} has a line that is too long; "
+                     "the limit is {n:,} characters", name=name, n=MAX_LINE)
+            text += rest
+            size += len(text)
+            _check_size(name, size, limit)
+            before, nul, _ = text.partition("\0")
+            line += before.count("\n")
+            _require(not nul, "{name}, line {line}: a NUL character, so this is "
+                     "not plain text. If it is UTF-16, use {encoding:utf-16-le}",
+                     name=name, line=line)
+            yield text
 
 
 def _text_source(name: str, chunks: Iterator[str], reading: _Reading,
@@ -2390,6 +2405,10 @@ def _csv_trouble(error: csv.Error) -> str:
 
 _ARFF_WORD = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s,%'"][^\s,%]*"""
 _ARFF_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+_JAVA_FIELDS = {
+    "yy": "%y", "y": "%Y", "MMMM": "%B", "MMM": "%b", "M": "%m", "d": "%d", "H": "%H",
+    "h": "%I", "a": "%p", "m": "%M", "s": "%S", "S": "%f", "EEEE": "%A", "E": "%a",
+    "z": "%Z", "Z": "%z", "X": "%z"}
 
 
 def _arff_source(name: str, chunks: Iterable[str], reading: _Reading) -> _Source:
@@ -2398,6 +2417,7 @@ def _arff_source(name: str, chunks: Iterable[str], reading: _Reading) -> _Source
         io.StringIO(chunk, newline="") for chunk in chunks), 1)
     names = []
     declared: dict[str, _Kind] = {}
+    date_forms: dict[int, str] = {}  # for strptime, by place
     for line, text in lines:
         if re.match(r"(?i)\s*@data\b", text):
             break
@@ -2409,21 +2429,41 @@ def _arff_source(name: str, chunks: Iterable[str], reading: _Reading) -> _Source
                      "attributes are not supported", name=name, line=line)
             if kind.startswith("{") or kind == "string":
                 declared[_tidy(names[-1])] = _Categories()
+            elif kind == "date" and (form := re.search(_ARFF_WORD, text[found.end():])):
+                date_forms[len(names) - 1] = _strptime_form(_arff_text(form[0]))
     _require(names, "{name} has no @attribute line", name=name)
-    rows = chain([(line, names)], _arff_rows(name, lines))
+    rows = chain([(line, names)], _arff_rows(name, lines, date_forms))
     file = _File(replace(reading, header=True, decimal="."), is_bare=True)
     return _Source(name, file, _in_blocks(rows), declared)
 
 
-def _arff_rows(name: str, lines: Iterable[tuple[int, str]]) -> Iterator[_Line]:
-    """Yield the rows after @data."""
+def _strptime_form(java: str) -> str:
+    """Turn Java's yyyy-MM-dd'T'HH into %Y-%m-%dT%H."""
+    runs = re.finditer(r"'(.*?)'|(.)\2*", java)
+    return "".join(run[1] or _JAVA_FIELDS.get(run[0]) or _JAVA_FIELDS.get(run[2], run[0])
+                   for run in runs)
+
+
+def _arff_rows(name: str, lines: Iterable[tuple[int, str]],
+               date_forms: Mapping[int, str]) -> Iterator[_Line]:
+    """Yield the rows after @data, with their dates as ISO text."""
     for line, text in lines:
         _require(not text.lstrip().startswith("{"), "{name}, line {line}: sparse "
                  "ARFF is not supported; save it in full", name=name, line=line)
         words = re.findall(rf"%.*|{_ARFF_WORD}|['\"]", text)
         _require("'" not in words and '"' not in words, "{name}, line {line}: a "
                  "quote is opened and never closed", name=name, line=line)
-        if row := [_arff_text(word) for word in words if word[0] != "%"]:
+        row = [_arff_text(word) for word in words if word[0] != "%"]
+        for place, form in date_forms.items():
+            try:
+                if row[place:] and row[place] != "?":
+                    moment = datetime.strptime(row[place], form)
+                    has_day = re.search("%[yYmbBd]", form)
+                    row[place] = str(moment if has_day else moment.timetz())
+            except (ValueError, re.error):
+                raise Error(f"{name}, line {line}: {row[place]!r} does not fit its "
+                            "declared date format") from None
+        if row:
             yield line, row
 
 
@@ -2455,6 +2495,14 @@ _MOST_XML = 2**23  # bytes in a row, or in a part such as the styles
 _CELL_SIZE = 32  # what even an empty cell counts towards the limit
 
 
+class _Area(NamedTuple):
+    """A range of cells, such as A3:C33."""
+
+    ref: str
+    lines: range
+    places: slice
+
+
 class _Workbook:
     """The cells of an .xlsx file, as the text that they would have in CSV."""
 
@@ -2462,7 +2510,7 @@ class _Workbook:
                  limit: float) -> None:
         from zipfile import ZipFile
         self.name = name
-        self.reading = replace(reading, decimal=reading.decimal or ".")
+        self.reading = replace(reading, decimal=reading.decimal or ".", encoding=None)
         self.limit = limit
         if not stream.seekable():
             stream = io.BytesIO(stream.read(MAX_TEXT))
@@ -2483,7 +2531,8 @@ class _Workbook:
         for sheet in book.iterfind("{*}sheets/{*}sheet"):
             link = next(v for k, v in sheet.items() if k.endswith("}id"))
             is_shown = sheet.get("state", "visible") == "visible"
-            self.sheets[sheet.get("name", "")] = links[link][1], is_shown
+            if links.get(link, "?")[0] == "worksheet":  # not a chart or a macro
+                self.sheets[sheet.get("name", "")] = links[link][1], is_shown
         is_1904 = any(part.get("date1904") in ("1", "true") for part in book)
         self.epoch = datetime(1904, 1, 1) if is_1904 else datetime(1899, 12, 30)
         paths = dict(links.values())
@@ -2535,16 +2584,14 @@ class _Workbook:
         parser.close()
         yield from () if parent is None else parent
 
-    def source(self) -> _Source:
-        """Choose the sheet."""
+    def source(self, sought: Collection[str]) -> _Source:
+        """Choose the sheet: the first with a table, and with the names sought."""
         wanted, names = self.reading.sheet, list(self.sheets)
         if wanted is None:
-            widths = {name: [len(_filled(row)) for _, row
-                             in islice(self._rows(name), 2 * _TAIL)]
-                      for name, (_, is_shown) in self.sheets.items() if is_shown}
-            filled = [name for name in widths if widths[name]]
-            # A sheet with no two rows of two cells is only a cover.
-            filled.sort(key=lambda name: sum(n > 1 for n in widths[name]) < 2)
+            heads = {name: [row for _, row in islice(self._rows(name), 2 * _TAIL)]
+                     for name, (_, is_shown) in self.sheets.items() if is_shown}
+            filled = sorted(filter(heads.get, heads),
+                            key=lambda name: _sheet_flaws(heads[name], sought))
             _require(filled, "{name} has no rows", name=self.name)
         else:
             sheets = Table(dict.fromkeys(names, ()), ())
@@ -2553,16 +2600,35 @@ class _Workbook:
             except Error:
                 raise Error(f"{self.name} has no sheet {wanted!r}; it has "
                             f"{_listed(names, 12)}") from None
-        note = ""
+        notes, rows = [], self._unmerged(filled[0])
         if len(filled) > 1:
-            note = _message(
+            notes.append(_message(
                 "read the sheet {first} of {name}; {sheet} names another, such "
                 "as {others}", first=_show(filled[0]), name=self.name,
-                others=_listed(filled[1:], 5))
-        blocks = self._padded(_in_blocks(self._unmerged(filled[0])))
+                others=_listed(filled[1:], 5)))
+        if area := self._declared_table(filled[0]):
+            notes.append(f"read only the table that {self.name} declares, {area.ref}")
+            rows = ((line, row[area.places]) for line, row in rows if line in area.lines)
+        blocks = self._padded(_in_blocks(rows))
         head = list(islice(blocks, 2))
-        file = _File(self.reading, is_short=len(head) < 2)
-        return _Source(self.name, file, chain(head, blocks), note=note)
+        # Without a byte-order mark, Excel would garble the predictions.
+        file = _File(self.reading, opening="\ufeff", is_short=len(head) < 2,
+                     is_sheet=True)
+        return _Source(self.name, file, chain(head, blocks), notes=notes)
+
+    def _declared_table(self, sheet: str) -> _Area | None:
+        """Return the range of the longest table that a sheet declares."""
+        areas = []
+        with _unpacking(self.name):
+            for kind, path in self._links(self.sheets[sheet][0]).values():
+                if kind == "table":
+                    table = self._xml(path)
+                    ref, n_totals = table.get("ref"), int(table.get("totalsRowCount", 0))
+                    left, top, right, bottom = re.findall(r"[A-Z]+|\d+", ref)
+                    places = slice(_column_number(left), _column_number(right) + 1)
+                    lines = range(int(top), int(bottom) + 1 - n_totals)
+                    areas.append(_Area(ref, lines, places))
+        return max(areas, key=lambda area: len(area.lines), default=None)
 
     def _unmerged(self, sheet: str) -> Iterator[_Line]:
         """Yield a sheet's rows, repeating a cell that is merged downwards."""
@@ -2654,6 +2720,14 @@ class _Workbook:
         return str(moment).removesuffix(" 00:00:00")
 
 
+def _sheet_flaws(head: list[list[str]], sought: Collection[str]) -> tuple[bool, ...]:
+    """Rank a sheet: does its top lack a name, or is it only a cover?"""
+    wide = [set(map(_loose, row)) for row in head if len(_filled(row)) > 1]
+    names = set(map(_loose, sought))
+    lacks_them = [not any(names <= row for row in wide[:n]) for n in (1, _TAIL)]
+    return (len(wide) < 2, *lacks_them)
+
+
 def _column_of(cell: Any) -> int:
     """Return the place that a cell claims, or -1 if it just follows on."""
     letters = cell.get("r", "").rstrip("0123456789")
@@ -2740,7 +2814,7 @@ class _Reader:
         self.file = source.file
         self.expected = expected
         self.declared = source.declared
-        self.notes: _Notes = {"source": source.note} if source.note else {}
+        self.notes: _Notes = dict(enumerate(source.notes))
         blocks = self._without_empty_rows(source.blocks)
         head: list[_Line] = []
         for block in blocks:
@@ -2748,6 +2822,10 @@ class _Reader:
             if len(head) >= _HEAD or len(head) > 20 * len(block):
                 break
         _require(head, "{name} has no rows", name=self.name)
+        if self.file.is_sheet:
+            width = _table_width([row for _, row in head[:_HEAD]])
+            head = self._without_remarks(head, width)
+            blocks = (self._without_remarks(block, width) for block in blocks)
         self.has_header = self._find_header(head)
         self.typed_names = self._take_names(head)  # "" for one with none
         self.names = self._name_all()
@@ -2775,6 +2853,14 @@ class _Reader:
                 kept.append(item)
             yield kept
 
+    def _without_remarks(self, block: list[_Line], width: int) -> list[_Line]:
+        """Drop what stands beside a sheet's table."""
+        for line, row in block:
+            if any(row[width:]):
+                self._skip("a remark beside the table", line)
+            del row[width:]
+        return [item for item in block if any(item[1])]
+
     def _find_header(self, head: list[_Line]) -> bool:
         """Take the titles off the head. Is what then comes first a header?"""
         header, expected = self.file.reading.header, self.expected
@@ -2783,6 +2869,8 @@ class _Reader:
         if header is not False and self._has_row_names(head):
             head[0][1].insert(0, "")
             return True
+        if header is not False and (line := _join_headers(head)):
+            self.notes["names"] = f"took names from {self.name}, line {line} too"
         n_titles = _row_naming(expected, head) if expected else None
         if n_titles is None:
             n_titles = _count_titles(head[:_HEAD], header)
@@ -2960,7 +3048,7 @@ class _Reader:
 
 @contextmanager
 def _opened(path: _Path, reading: _Reading, expected: _Expected | None,
-            limit: float) -> Iterator[_Reader]:
+            limit: float, sought: Collection[str] = ()) -> Iterator[_Reader]:
     """Open a file of at most `limit` characters, and find its table."""
     is_piped = path == "-"
     name = "standard input" if is_piped else _show(os.fspath(path))
@@ -2971,7 +3059,8 @@ def _opened(path: _Path, reading: _Reading, expected: _Expected | None,
     with stream:
         size = os.fstat(stream.fileno()).st_size
         _check_size(name, size, limit)
-        source = _source(name, stream, reading, expected, limit)
+        source = _source(name, stream, reading, expected, limit,
+                         expected.tested if expected else sought)
 
         def blocks() -> Iterator[list[_Line]]:
             for block in source.blocks:
@@ -2982,10 +3071,44 @@ def _opened(path: _Path, reading: _Reading, expected: _Expected | None,
         yield _Reader(source._replace(blocks=blocks()), expected)
 
 
-def _read(path: _Path, reading: _Reading, expected: _Expected | None = None) -> Table:
-    """Read a whole file: to learn from, or for a tree that expects some names."""
-    with _opened(path, reading, expected, MAX_TEXT) as reader:
+def _read(path: _Path, reading: _Reading, expected: _Expected | None = None,
+          sought: Collection[str] = ()) -> Table:
+    """Read a whole file: to learn what is sought, or for a tree."""
+    with _opened(path, reading, expected, MAX_TEXT, sought) as reader:
         return reader.whole_table()
+
+
+def _table_width(rows: list[list[str]]) -> int:
+    """Count a sheet's columns: to the last well filled, then while they are named."""
+    times = Counter(chain.from_iterable(map(_filled, rows)))
+    width = 1 + max(p for p in times if 4 * times[p] > max(times.values()))
+    n_filled = [len(_filled(row[:width])) for row in rows]
+    headers = rows[:1 + n_filled.index(max(n_filled))]
+    while any("".join(row[width:width + 1]) for row in headers):
+        width += 1
+    return width
+
+
+def _join_headers(head: list[_Line]) -> int | None:
+    """Give the header the names that it lacks or repeats, from the row below.
+
+    If there is such a row, take it off the head and return its line.
+    """
+    n_titles = _count_titles(head[:_HEAD], None)
+    for place in range(max(0, n_titles - 2), min(n_titles + 1, len(head) - 2)):
+        upper, lower, *below = [row for _, row in head[place:_HEAD + place]]
+        if len(_filled(upper)) < 2 or place < n_titles and all(lower[1:]):
+            continue  # a title, over a header that is whole
+        times = Counter(upper)
+        own = [cell * (cell != name) for name, cell in zip(upper, lower)]
+        given = [cell * (not name or times[name] > 1) for name, cell in zip(upper, own)]
+        are_data = {fit for _, fit in _fits(own, below)} & {_Fit.NUMBER, _Fit.RECURS}
+        fits = {fit for _, fit in _fits(given, below)}
+        are_names = _Fit.WORD in fits or _Fit.NEW in fits and len(below) >= _ENOUGH_ROWS
+        if are_names and not are_data and _likeness(upper, below) < 0.5:
+            upper[:len(given)] = [cell or name for name, cell in zip(upper, given)]
+            return head.pop(place + 1)[0]
+    return None
 
 
 def _row_naming(expected: _Expected, head: list[_Line]) -> int | None:
@@ -3312,12 +3435,12 @@ def _as_table(data: Any, expected: _Expected | None = None,
                  "{name} was read without the tree's column names to go by; give "
                  "the tree its path", name=data.source)
         return data
-    if hasattr(data, "toarray"):
+    if hasattr(type(data), "toarray"):
         raise Error("sparse matrices are not supported; use .toarray()")
     if hasattr(type(data), "collect") or hasattr(type(data), "read"):
         raise Error(f"cannot learn from a {type(data).__name__}; give a path, or "
                     "the rows or frame that it would give")
-    if hasattr(data, "column_names"):  # Arrow
+    if hasattr(type(data), "column_names"):  # Arrow
         return _table_of_columns(data, data.column_names)
     if names := getattr(getattr(data, "dtype", None), "names", None):
         return _table_of_columns(data, names)  # a record array
@@ -3351,6 +3474,8 @@ def _table_of_columns(data: Any, keys: Sequence[Any]) -> Table:
         columns[str(key)] = _as_list(data[key], f"column {key!r}")
         if kind := _declared_kind(getattr(data[key], "dtype", None)):
             declared[str(key)] = kind
+            if _PANDAS_MISSING & set(columns[str(key)]):  # so NaN is none of those
+                columns[str(key)] = list(map(_plain, columns[str(key)]))
     lengths = set(map(len, columns.values())) or {0}
     if len(lengths) > 1:
         raise Error(f"the columns differ in length, from {min(lengths)} to "
@@ -3362,7 +3487,7 @@ def _declared_kind(dtype: Any) -> _Kind | None:
     """Return the kind that a frame gives a column of categories."""
     if type(dtype).__name__ == "Enum" or getattr(dtype, "ordered", None) is True:
         words = _as_list(dtype.categories, "the categories")
-        return _Ordered(words=tuple(str(_whole(word)) for word in words))
+        return _Ordered(words=tuple(map(_word, words)))
     return _Categories() if str(dtype) == "category" else None
 
 
@@ -3596,12 +3721,17 @@ class _Cells:
                 f"column {self.name!r} must hold single values ({error})") from None
         return _Coded(self.name, values, kind.midpoint, kind, codes)
 
+    @cached_property
+    def sample(self) -> list[Cell]:
+        """Some cells that hold a value, the same for any order of the rows."""
+        some = nsmallest(40, set(self.distinct),
+                         key=lambda cell: zlib.crc32(ascii(cell).encode()))
+        return [cell for cell in some
+                if not _is_gap(str(cell)) and _tidy(str(cell)) not in self.missing]
+
     def mostly(self, fits: Callable[[str], bool]) -> bool:
-        """Look at a sample, so as not to parse all of a column of words."""
-        texts = (cell for cell in self.distinct
-                 if not _is_gap(cell) and _tidy(cell) not in self.missing)
-        sample = list(islice(texts, 21))
-        return 2 * sum(map(fits, sample)) >= len(sample)
+        """Look at the sample, so as not to parse all of a column of words."""
+        return 2 * sum(map(fits, self.sample)) >= len(self.sample)
 
     def tidied(self) -> list[str | None]:
         """Return the cells tidied, and None for those that are missing."""
@@ -3665,11 +3795,8 @@ def _guess_target(cells: _Cells) -> _Guess:
 def _as_declared(cells: _Cells, kind: _Kind) -> _Guess:
     """Read a kind that the user has named. A cell that is not of it is an error."""
     values, strays = kind.read_all(cells.distinct)
-    for stray in strays[:1]:
-        raise Error(_message(
-            "{where}: {name} must hold {holds}, not {stray!r}; if that means no "
-            "value, name it in {missing}", where=cells.where(stray),
-            name=_show(cells.name), holds=kind.holds, stray=stray))
+    for stray in strays:
+        kind.read_given(stray, cells.name, cells.where(stray))
     return _Guess(cells.column(kind, values))
 
 
@@ -3800,7 +3927,7 @@ def _as_dates(cells: _Cells) -> _Guess | None:
 def _as_moments(cells: _Cells, order: str) -> _Guess | None:
     """Read dates, dates with times, or times, whichever most cells are."""
     kind = _Dates(cells.missing, order=order, has_clock=True)
-    clock, sample = _Times(cells.missing), cells.distinct[:50]
+    clock, sample = _Times(cells.missing), cells.sample
     if len(clock.read_all(sample)[1]) < len(kind.read_all(sample)[1]):
         kind = clock
     values, words = kind.read_all(cells.distinct)
@@ -3955,9 +4082,11 @@ def _are_amounts(column: _Coded) -> bool:
     """Is a target more likely a price or a count than a class?"""
     values = column.values
     one_of_each_type = dict(zip(map(type, values), values)).values()
-    if len(values) <= _FEW_FRACTIONS or not all(map(_is_real, one_of_each_type)):
+    if len(values) <= _ENOUGH_NUMBERS or not all(map(_is_real, one_of_each_type)):
         return False
-    return len(values) > _FEW_WHOLES or any(value % 1 for value in values)
+    if len(values) > _FEW_WHOLES or column.n_filled < 2 * len(values):
+        return True
+    return len(values) > _FEW_FRACTIONS and any(value % 1 for value in values)
 
 
 def _are_quantities(column: _Coded) -> bool:
@@ -4060,6 +4189,7 @@ def _is_like_an_id(column: _Coded) -> bool:
 def _is_named_as_id(name: str) -> bool:
     """Is it named like userid, Loan_ID or "Order no.", but not like paid?"""
     words = re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", name).casefold().strip()
+    words = words[:20] + words[20:][-40:]  # only its ends matter
     return bool(re.search(_ID_NAME, words)) and not re.search(_NO_ID_NAME, words)
 
 
@@ -4302,16 +4432,14 @@ _LARGEST_COUNT = 10**13
 
 def _with_declared(table: Table, choice: _Choice) -> Table:
     """Declare the kinds that the user names."""
-    declared = dict(table.declared)
-    as_typed = table.find_all(choice.categorical)
-    declared.update(dict.fromkeys(as_typed, _Categories()))
-    for name in table.find_all(choice.numeric):
-        _require(name not in as_typed, "{name!r} cannot be both {numeric!s} and "
-                 "{categorical!s}", name=name)
-        declared[name] = _Numbers()
-    for name, kind in _orders(choice.ordered):
-        declared[table.find(name)] = kind
-    return replace(table, declared=declared)
+    named: list[tuple[str, _Kind]] = [
+        *((name, _Categories()) for name in table.find_all(choice.categorical)),
+        *((name, _Numbers()) for name in table.find_all(choice.numeric)),
+        *((table.find(name), kind) for name, kind in _orders(choice.ordered))]
+    for name, times in Counter(name for name, _ in named).items():
+        _require(times == 1, "{name!r} can be named only once among {categorical!s}, "
+                 "{numeric!s} and {ordered!s}", name=name)
+    return replace(table, declared={**table.declared, **dict(named)})
 
 
 def _orders(ordered: Any) -> Iterator[tuple[str, _Ordered]]:
@@ -4324,8 +4452,8 @@ def _orders(ordered: Any) -> Iterator[tuple[str, _Ordered]]:
     for name, *given in pairs:
         words = given[0] if given else ()
         if isinstance(words, str):
-            words = words.split(",")
-        words = tuple(_tidy(str(_whole(word))) for word in words)
+            words = next(csv.reader([words], skipinitialspace=True))
+        words = tuple(_tidy(_word(word)) for word in words)
         _require(all(words) and len(set(words)) == len(words) > 1,
                  "{ordered!s} takes a column and two or more different words, "
                  "as in size=small,medium,large")
@@ -4342,6 +4470,9 @@ def _prepare(whole: Table, choice: _Choice,
                   if getattr(choice, option) is not None}
     chosen = whole.find_all(choice.columns)
     target, offered = _roles(whole, choice, chosen, weighed_by.values())
+    _require(all(whole.find(name) != target for name, _ in _orders(choice.ordered)),
+             "{ordered!s} is for the columns to learn from, but {name!r} is the "
+             "target", name=target)
     marks: Counter[str] = Counter()
     if whole.file and whole.file.delimiter != ",":
         marks = _marks_of_columns(whole, filter(whole.is_text, offered))
@@ -4406,6 +4537,11 @@ def _read_target(cells: _Cells, notes: _Notes) -> _Coded:
                  n=len(labels.values), most=MAX_CLASSES)
         if not notes[name]:
             notes[name, "alone"] = _doubt_about_class(table, labels)
+        are_numbers = name not in table.declared and all(map(_is_real, labels.values))
+        if are_numbers and len(labels.values) > _FEW_FRACTIONS:
+            notes[name, "amount"] = _message(
+                "took the {n} numbers in {name} as classes ({numeric} predicts "
+                "their mean)", n=len(labels.values), name=_show(name))
         return labels
     for code in {0, len(labels.values) - 1} if labels.values else ():
         if not abs(labels.values[code]) <= _LARGEST_AMOUNT:
@@ -5654,13 +5790,8 @@ class _Range(NamedTuple):
     def predicate(self) -> str:
         """Say its last bound, without the column's name."""
         sign, bound = self.comparison()
-        if type(bound) is float:  # it may be the cell "<5", just under 5
-            short = float(f"{bound:.12g}")
-            if 0 < short - bound <= 2 * math.ulp(bound):
-                sign, bound = {"<=": "<", ">": ">="}[sign], short
-        if self.takes_missing and self.saw_missing:
-            return f"{sign} {_show(bound)} or missing"
-        return f"{sign} {_show(bound)}"
+        text = " ".join(_shortened(sign, bound))
+        return f"{text} or missing" if self.takes_missing and self.saw_missing else text
 
     def for_a_value(self) -> _Range:
         """Return it as it applies to a row whose value is not missing."""
@@ -5676,7 +5807,17 @@ class _Range(NamedTuple):
         text = f"{_show(self.column)} {self.predicate()}"
         if self.above is None or self.up_to is None:
             return text
-        return f"{_show(self.above)} < {text}"
+        sign, bound = _shortened(">", self.above)
+        return f"{bound} {sign.replace('>', '<')} {text}"
+
+
+def _shortened(sign: str, bound: Value) -> tuple[str, str]:
+    """Return "<" and "5" for a bound that is just under 5, as the cell <5 is."""
+    if type(bound) is float:
+        short = float(f"{bound:.12g}")
+        if 0 < short - bound <= 2 * math.ulp(bound):
+            sign, bound = {"<=": "<", ">": ">="}[sign], short
+    return sign, _show(bound)
 
 
 _Condition = Union[_OneOf, _Range]
@@ -5812,17 +5953,18 @@ class _Schema(_Expected):
         kind = _amended(table.file.reading, kind)
         values, strays = kind.read_all(texts)
         odd = set(strays)
+        if strays and table.is_lenient:
+            kind = replace(kind, had_words=True)
         for row, text in enumerate(table.cells(found) if strays else ()):
-            if text in odd:
-                try:
-                    kind.read_given(text, name, table.is_lenient)
+            try:
+                if text in odd and kind.read_given(text, name, table.where(row)) is None:
                     notes.setdefault((table.source, name), (
                         f"{_show(name)}: took words such as {text[:40]!r} as missing, "
                         f"among {kind.holds} ({table.where(row)})"))
-                except Error as error:
-                    unread.setdefault(row, _message(
-                        "{at}: {cause}", at=table.where(row), cause=error.args[0]))
-                    _require(table.is_lenient, "{cause}", cause=unread[row])
+            except Error as error:
+                if not table.is_lenient:
+                    raise
+                unread.setdefault(row, error.args[0])
         if isinstance(kind, _Numbers) and table.file.contradicts(kind.decimal):
             for text in _marks_needed(texts[:1000])[0][:1]:
                 notes.setdefault((table.source, name, "mark"), _message(
@@ -7107,14 +7249,17 @@ def _task(data: Any, names: Sequence[str] | None, prune_with: Any,
                             *_Reading.names(), "names", "prune_with"])
     options = _Options(**_Options.own(given)).settled()
     reading = _Reading(**_Reading.own(given))
-    for name in _Reading.own(given).keys() - {"dates"}:
-        _require(isinstance(data, (str, os.PathLike)), "{" + name + "!s} is "
-                 "for reading a file; give it with a path, or to read_csv")
-    table = _as_table(data, reading=reading)
+    choice = _Choice(**_Choice.own(given))
+    if isinstance(data, (str, os.PathLike)):
+        data = _read(data, reading, sought=[str(choice.target)])
+    elif idle := _Reading.own(given).keys() - {"dates"}:
+        raise Error(f"{min(idle)} is for reading a file; give it with a path, or "
+                    "to read_csv")
+    table = _as_table(data)
     table = replace(table, dates=reading.dates or table.dates)
     if names is not None and len(table):
         table = table.renamed(list(map(str, names)))
-    training = _prepare(table, _Choice(**_Choice.own(given)), why_useless)
+    training = _prepare(table, choice, why_useless)
     if prune_with is not None:
         prune_with = _as_table(prune_with, _schema(training), reading)
     settle = _for_amounts if training.has_amounts else _for_classes
@@ -8172,6 +8317,8 @@ def _number(cell, decimal=".", unit="", missing=()):
             raise ValueError
         text = found[1].replace(",", "")
         cell = int(text) if text.lstrip("-").isdecimal() else float(text)
+    if isinstance(cell, datetime.timedelta):
+        cell = cell.total_seconds()
     number = cell if isinstance(cell, int) else float(cell)
     return None if number in missing else number
 """
@@ -8207,6 +8354,8 @@ def _moment(cell, part, order="", missing=()):
         if text in missing or text.lower() in _GAPS:
             return None
         day, clock = re.fullmatch(r"(?s)(.*?)[T, ]*(\d\d?:\d\d.*|)", text).groups()
+        if re.fullmatch(r"\d{8}T\d{6}", text):
+            day, clock = str(_parsed(text, ["%Y%m%dT%H%M%S"])).split()
         days = ["%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"]
         days += {"dmy": ["%d %m %Y", "%d %m %y"], "mdy": ["%m %d %Y", "%m %d %y"],
                  "": []}[order]
@@ -8254,7 +8403,7 @@ def _python_reader(kind: _Kind) -> tuple[str, dict[str, Any]]:
     """Return the source of the function for a kind, and its arguments."""
     if isinstance(kind, _Ordered):
         source, arguments = _python_reader(kind.unordered)
-        return source, {**arguments, "unclear": (), "closed": True}
+        return source, {**arguments, "closed": True}
     if isinstance(kind, _Dates):
         part = "instant" if kind.has_clock else kind.name
         return _PYTHON_MOMENT, {
@@ -8791,7 +8940,7 @@ def _dot(tree: _Model, view: _View) -> str:
         label = _dot_label(box.title + box.details)
         lines.append(f'  {name} [label={label}, fillcolor="{box.fill}"];')
         if box.parent:
-            label = _dot_label(box.edge)
+            label = _dot_label([f"   {line}" for line in box.edge])  # clear of the pen
             pen = f", penwidth={box.thickness:.1f}" * (box.thickness > 1)
             lines.append(
                 f"  {names[box.parent]} -> {name} [label={label}{pen}];")
@@ -8801,8 +8950,9 @@ def _dot(tree: _Model, view: _View) -> str:
 def _mermaid_label(lines: list[str]) -> str:
     """Quote a label. As entity codes, signs are not Markdown, HTML or maths."""
     signs = r"[!-'*+:-<>@\[-`{-~]|^[-=]|[.)](?= )"
-    coded = [re.sub(signs, lambda sign: f"#{ord(sign[0])};", line)
-             for line in lines]
+    # A word joiner, which cannot be seen, spoils its keyword and its icons.
+    lines = [re.sub(r"(?<=direction)|(?<=:)(?=fa-)", "\u2060", line) for line in lines]
+    coded = [re.sub(signs, lambda sign: f"#{ord(sign[0])};", line) for line in lines]
     return '"' + "<br>".join(coded) + '"'
 
 
@@ -9522,7 +9672,9 @@ def _write_text(path: _Path, text: str) -> None:
     _write_file(path, [text.encode(errors="backslashreplace"), b"\n"])
 
 
-_NOT_FOR_TREES = (".csv", ".tsv", ".xlsx", ".png", ".jpg", ".pdf")
+_NOT_FOR_TREES = """
+    .csv .tsv .tab .psv .dat .data .arff .xls .xlsx .xlsm .xlsb .ods .parquet .feather
+    .sav .dta .db .sqlite .gz .bz2 .xz .zip .png .jpg .pdf""".split()
 
 
 # --- Tree ---
@@ -9797,6 +9949,8 @@ _list_options(Tree.export, _View)
 class _Estimator(_Options):
     """What the classifier and the regressor share."""
 
+    _estimator_type: ClassVar[str]
+
     categorical: Any = None
     prune_with: Any = None
     ordered: Any = None
@@ -9886,14 +10040,9 @@ class _Estimator(_Options):
     def __sklearn_tags__(self) -> Any:
         from sklearn import utils
         inputs = utils.InputTags(allow_nan=True, categorical=True, string=True)
-        tags = utils.Tags(None, utils.TargetTags(required=True), input_tags=inputs)
-        if isinstance(self, ID3Classifier):
-            tags.estimator_type = "classifier"
-            tags.classifier_tags = utils.ClassifierTags()
-        else:
-            tags.estimator_type = "regressor"
-            tags.regressor_tags = utils.RegressorTags()
-        return tags
+        kind = self._estimator_type
+        own = {f"{kind}_tags": getattr(utils, f"{kind.title()}Tags")()}
+        return utils.Tags(kind, utils.TargetTags(required=True), input_tags=inputs, **own)
 
     def __repr__(self) -> str:
         changed = []
@@ -9911,6 +10060,8 @@ class ID3Classifier(_Estimator):
     >>> model.score([["rain"]], ["stay"])
     1.0
     """
+
+    _estimator_type = "classifier"  # scikit-learn reads this before version 1.6
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> ID3Classifier:
         """Learn from the rows of X and their classes y."""
@@ -9947,6 +10098,8 @@ class ID3Regressor(_Estimator):
     >>> ID3Regressor().fit([[2], [8]], [10, 30]).score([[3], [9]], [10, 30])
     1.0
     """
+
+    _estimator_type = "regressor"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> ID3Regressor:
         """Learn from the rows of X and their amounts y."""
@@ -10333,18 +10486,17 @@ class _Command:
                     _print(text, sys.stdout)
             else:
                 with _progress():
-                    sys.stdout.buffer.writelines(predictions.encoded())
-                    sys.stdout.flush()
+                    _write_bytes(predictions.encoded(), sys.stdout)
         _say(predictions.notes())
         if self.predictions_file:
             _say([f"wrote {self.predictions_file}"])
 
 
 def _n_cores() -> int:
-    """Count the cores that this process may use, up to what Windows allows."""
+    """Count the cores that this process may use."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
-    return min(61, os.cpu_count() or 1)
+    return os.cpu_count() or 1
 
 
 def _is_same_file(one: str, other: str) -> bool:
@@ -10507,12 +10659,25 @@ def _print(text: str, stream: TextIO, for_people: bool = True) -> None:
         text = text.translate(_ASCII_DRAWING)
     if stream.isatty():
         text = "\n".join(line and _show(line) for line in text.split("\n"))
-    if hasattr(stream, "buffer"):
+    if not hasattr(stream, "buffer"):
+        print(text, end="", file=stream)
+        return
+    with suppress(BrokenPipeError):  # there may still be files to write
+        _write_bytes([text.encode(encoding, "backslashreplace")], stream)
+
+
+def _write_bytes(pieces: Iterable[bytes], stream: TextIO) -> None:
+    """Write all of each piece, though an unbuffered stream may take only part."""
+    try:
         stream.flush()
-        stream.buffer.write(text.encode(encoding, "backslashreplace"))
-    else:
-        stream.write(text)
-    stream.flush()
+        for piece in pieces:
+            while piece:
+                piece = piece[stream.buffer.write(piece):]
+        stream.flush()
+    except OSError:
+        # Python flushes the stream again at exit, and must not complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        raise
 
 
 def _say(messages: Iterable[str], kind: str = "note") -> None:
@@ -10591,11 +10756,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         _say(["out of memory; try fewer rows or columns"], "error")
     except KeyboardInterrupt:
         return 130
+    except BrokenPipeError:  # the reader of the predictions has had enough
+        return 0
     except OSError as error:
-        # Python flushes standard output again at exit, and must not complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if isinstance(error, BrokenPipeError):
-            return 0
         _say([error.strerror or str(error)], "error")
     return 1
 

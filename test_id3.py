@@ -250,6 +250,11 @@ class TestEntropy:
     def test_takes_counts_as_a_dict(self):
         assert id3.entropy({"a": 2, "b": 1, "c": 1, "d": 0}) == id3.entropy("aabc") == 1.5
 
+    def test_takes_a_series_or_its_value_counts(self):
+        series = pytest.importorskip("pandas").Series([1.0] * 9 + [math.nan] * 5)
+        for labels in series, series.value_counts(dropna=False):
+            assert id3.entropy(labels) == pytest.approx(0.940286)
+
     def test_lengths_must_agree(self):
         with pytest.raises(id3.Error, match="2 values but 1 labels"):
             id3.information_gain("ab", "A")
@@ -586,6 +591,15 @@ class TestJobs:
         done = run_with_workers(write(SKY), "--cv", "2", fault="os._exit(9)")
         assert done.returncode == 1 and re.fullmatch("error: a worker.*--jobs 1\n", done.stderr)
 
+    def test_no_more_workers_are_asked_for_than_windows_allows(self, monkeypatch):
+        def forbid(n_workers, **options):
+            asked.append(n_workers)
+            raise PermissionError
+
+        asked = []
+        monkeypatch.setattr(concurrent.futures, "ProcessPoolExecutor", forbid)
+        assert sum(id3._share_out("adding", max, 0, range(70), jobs=64)) == 2415 and asked == [61]
+
     @posix_only
     def test_ctrl_c_stops_every_worker(self):
         fault = "piece or os.kill(os.getppid(), signal.SIGINT); time.sleep(999)"
@@ -661,6 +675,14 @@ class TestCells:
     def test_a_bound_is_shown_as_one(self):
         assert "x < 5 → A" in str(learn_text("x,y\n<5,A\n5,B\n9,B\n"))
 
+    def test_so_it_is_at_the_lower_end_of_a_range(self):
+        assert "5 <= x <= 7.5" in learn_text("x,y\n<5,A\n5,B\n10,C\n").export("rules")
+
+    @pytest.mark.parametrize("step", [1, -1])
+    def test_the_order_of_the_rows_decides_no_kind(self, step):
+        cells = ["pending"] * 12 + [n + 0.5 for n in range(988)]
+        assert self.values(*cells[::step]).count(None) == 12
+
     @pytest.mark.parametrize("cells", [["1,200", "2.5", "1,30"], ["1,200", "4,800", "1,30"]])
     def test_cells_that_disagree_about_the_mark_are_named(self, cells):
         with pytest.raises(id3.Error, match="'1,30'.*line 4"):
@@ -717,7 +739,8 @@ def dated(spelling):
 class TestDatesAndOrders:
     @pytest.mark.parametrize("spelling", [
         "%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d-%b-%y", "%B %d, %Y",
-        "%a, %d %b %Y", "%Y-%m-%dT%H:%M:%SZ", "%m/%d/%Y %I:%M %p", "%Y年%m月%d日"])
+        "%a, %d %b %Y", "%Y-%m-%dT%H:%M:%SZ", "%m/%d/%Y %I:%M %p", "%Y年%m月%d日",
+        "%Y%m%dT%H%M%S"])
     def test_any_spelling_gives_one_tree(self, spelling):
         tree = id3.learn(dated(spelling))
         assert (tree.to_dict(), tree.features) == (SEASON_TREE, {"day": "date"})
@@ -831,8 +854,50 @@ class TestDatesAndOrders:
         assert id3.load("m.json").predict(bins) == list("AAB")
         assert run_python(id3.load("m.json"), bins.to_dict("records")) == list("AAB")
 
+    def test_bins_with_a_gap(self):
+        pandas = pytest.importorskip("pandas")
+        bins = pandas.DataFrame({"x": pandas.cut([1, 45, 99], [0, 30, 60]), "y": list("ABC")})
+        tree, rows = id3.learn(bins), bins.to_dict("records")
+        assert "x <= (0, 30]" in str(tree)
+        assert tree.predict(bins) == tree.predict(rows) == run_python(tree, rows) == list("ABC")
+
+    def test_the_ordered_word_none_is_never_taken_for_a_gap(self):
+        pandas, order = pytest.importorskip("pandas"), ["None", "Low", "High"]
+        tree = learn_text("x,y\nNone,A\nLow,B\nHigh,B\n", ordered={"x": order})
+        rows = pandas.read_csv("t.csv").to_dict("records")
+        for predict in tree.predict, lambda rows: run_python(tree, rows):
+            with pytest.raises(ValueError, match="(?i)nan"):
+                predict(rows)
+        cells = pandas.Categorical([*order, None], order, ordered=True)
+        frame = pandas.DataFrame({"x": cells, "y": list("ABCD")})
+        assert id3.learn(frame).predict(frame) == list("ABCD")
+
+    def test_durations_are_seconds_and_periods_their_first_day(self):
+        numpy, pandas, polars = map(pytest.importorskip, ["numpy", "pandas", "polars"])
+        columns = {"x": [timedelta(minutes=1), timedelta(minutes=3), None], "y": list("ABB")}
+        for data in (columns, pandas.DataFrame(columns), polars.DataFrame(columns),
+                     {**columns, "x": numpy.array(columns["x"], "timedelta64[ns]")}):
+            id3.learn(data).save("m.json")
+            tree = id3.load("m.json")
+            assert (tree.root.threshold, tree.predict(data)) == (120, list("ABB"))
+        assert run_python(tree, [{"x": timedelta(seconds=119)}]) == ["A"]
+        months = pandas.DataFrame({"x": pandas.period_range("2026-01", periods=2, freq="M"),
+                                   "y": list("AB")})
+        tree = id3.learn(months)
+        assert (tree.root.threshold, tree.predict(months)) == (date(2026, 1, 16), ["A", "B"])
+
+    def test_an_ordered_word_may_be_quoted(self, run):
+        write('a,y\npoor,A\n"fair, worn",A\ngood,B\n')
+        assert "a <= fair, worn" in run("t.csv", "--ordered", 'a=poor,"fair, worn",good')[1]
+
+    @pytest.mark.parametrize("flags, message", [
+        ("--ordered a=p,q --categorical a", "only once"), ("--ordered y=A,B", "is the target"),
+        ("--ordered a=p,q --numeric a", "only once")])
+    def test_an_order_that_could_not_hold(self, run, flags, message):
+        assert message in run(write("a,y\np,A\nq,B\n"), *flags.split())[2]
+
     def test_a_word_outside_the_order(self, run):
-        assert "line 3: a must hold one of small, large, not 'vast'" in run(
+        assert "line 3: 'a' must hold one of small, large, not 'vast'" in run(
             write("a,y\nsmall,A\nvast,B\n"), "--ordered", "a=small,large")[2]
 
     @pytest.mark.parametrize("dialect", [None, "postgres"])
@@ -864,7 +929,7 @@ VISITS = [["Visits"], [], ["day", "note", "member", "spent", "y"]] + [
     for i, (day, y) in enumerate(zip(DAYS, SEASONS))]
 
 
-def workbook(sheet, **parts):
+def workbook(sheet, more_sheets="", **parts):
     """Write the least that is a workbook, around some rows of XML."""
     main = 'xmlns="http://purl.oclc.org/ooxml/spreadsheetml/main"'
 
@@ -875,7 +940,7 @@ def workbook(sheet, **parts):
 
     with zipfile.ZipFile("t.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("_rels/.rels", links(officeDocument="/b/book.xml"))
-        archive.writestr("b/book.xml", f'<workbook {main} xmlns:r="r"><sheets>'
+        archive.writestr("b/book.xml", f'<workbook {main} xmlns:r="r"><sheets>{more_sheets}'
                          '<sheet name="S" r:id="worksheet"/></sheets></workbook>')
         archive.writestr("b/_rels/book.xml.rels",
                          links(worksheet="../s.xml", **{kind: kind for kind in parts}))
@@ -883,6 +948,77 @@ def workbook(sheet, **parts):
         for kind, items in parts.items():
             archive.writestr(f"b/{kind}", f"<part {main}>{items}</part>")
     return "t.xlsx"
+
+
+SCORES = [["region", "score", "left"]] + [
+    ["north" if n % 3 else "south", 7 * n % 100, "yes" if 7 * n % 100 > 50 else "no"]
+    for n in range(20)]
+
+
+def book_of(**sheets):
+    book = pytest.importorskip("openpyxl").Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    return book
+
+
+class TestRealWorkbooks:
+    def check(self, run, book, *flags):
+        """Return the notes, once the scores are learned and predicted whole."""
+        book.save("t.xlsx")
+        status, output, notes = run("t.xlsx", *flags, "--predict", "t.xlsx")
+        assert (status, predicted(output)) == (0, [row[-1] for row in SCORES[1:]])
+        assert output.startswith("\ufeffregion,")
+        return notes
+
+    @pytest.mark.parametrize("cells", ["E9", "D9", "E1 E2 E3", "F30"])
+    def test_a_remark_beside_the_table(self, run, cells):
+        book = book_of(Data=SCORES)
+        for cell in cells.split():
+            book["Data"][cell] = f"see {cell}"
+        assert "a remark beside the table" in self.check(run, book)
+
+    def test_a_sparse_column_with_a_name_is_no_remark(self):
+        book = book_of(Data=SCORES)
+        book["Data"]["D1"], book["Data"]["D5"] = "note", "late"
+        book.save("t.xlsx")
+        assert id3.read_csv("t.xlsx").names[-1] == "note"
+
+    def test_a_declared_table(self, run):
+        rows = [["Staff", "survey", "2026"], *SCORES, ["All", 5, "of them"]]
+        book = book_of(Data=[["aside", *row] for row in rows])
+        table = pytest.importorskip("openpyxl.worksheet.table").Table
+        book["Data"].add_table(table(displayName="T", ref="B2:D23", totalsRowCount=1))
+        assert "B2:D23" in self.check(run, book)
+
+    def test_the_sheet_that_has_the_target(self, run):
+        notes = [["column", "meaning"], ["score", "points"], ["left", "the outcome"]]
+        book = book_of(Notes=notes, Data=SCORES)
+        assert "sheet Data" in self.check(run, book, "--target", "left")
+
+    def test_a_header_of_two_merged_rows(self, run):
+        rows = [["region", "Spend", None, "left"], [None, "Q1", "Q2"]]
+        book = book_of(Data=rows + [[row[0], 5, *row[1:]] for row in SCORES[1:]])
+        for cells in "A1:A2", "B1:C1", "D1:D2":
+            book["Data"].merge_cells(cells)
+        self.check(run, book)
+        assert id3.learn("t.xlsx").root.column == "Q2"
+
+    @pytest.mark.parametrize("header, names", [
+        ("region,Spend,Spend,left\n,Q1,Q2,", "region Q1 Q2 left"),
+        ("region,,,left\n,Q1,Q2,", "region Q1 Q2 left"),
+        ("Report,2026 survey,,\nregion,Q1,Q2,left", "region Q1 Q2 left")])
+    def test_a_header_of_two_lines(self, run, header, names):
+        write(header + "".join(f"\n{region},5,{n},{left}" for region, n, left in SCORES[1:]))
+        assert id3.read_csv("t.csv").names == names.split()
+        assert len(predicted(run("t.csv", "--predict", "t.csv")[1])) == 20
+
+    def test_a_hidden_macro_sheet_is_no_damage(self):
+        row = "<row><c><v>1</v></c><c><v>2</v></c></row>"
+        macros = '<sheet name="Module1" state="veryHidden" r:id=""/>'
+        assert len(id3.read_csv(workbook(row * 2, more_sheets=macros))) == 2
 
 
 class TestSources:
@@ -912,6 +1048,16 @@ class TestSources:
         tree = learn_text(ARFF)
         assert tree.to_dict() == {"the code": {"1": "A", "2": "B, 'b", "3": "A"}}
         assert predicted(run("t.csv", "--predict", "t.csv")[1]) == ["A", "B, 'b", "A"]
+
+    @pytest.mark.parametrize("form, cell, iso", [
+        ('"yy-MM-dd"', "13-09-01", "2013-09-01 00:00:00"), ("HH.mm", "09.30", "09:30:00"),
+        (""""d MMM yyyy'T'HH:mm:ss" """, "'1 Sep 2013T09:30:05'", "2013-09-01 09:30:05")])
+    def test_arffs_own_date_format(self, form, cell, iso):
+        text = f"@relation r\n@attribute d date {form}\n@attribute y {{A}}\n@data\n"
+        text += f"{cell},A\n?,A\n"
+        assert id3.read_csv(write(text)).cells("d") == [iso, "?"]
+        with pytest.raises(id3.Error, match="line 7: 'soon' does not fit"):
+            id3.read_csv(write(text + "soon,A"))
 
     @pytest.mark.parametrize("is_1904", [False, True])
     def test_a_workbook_by_xlsxwriter(self, run, is_1904):
@@ -1220,6 +1366,11 @@ class TestKindsOfData:
     def test_polars(self):
         self.check(pytest.importorskip("polars").DataFrame(self.COLUMNS, strict=False))
 
+    @pytest.mark.parametrize("name", ["column_names", "toarray", "dtype", "read"])
+    def test_a_column_may_be_named_like_a_method(self, name):
+        frame = pytest.importorskip("pandas").DataFrame({name: list("pq"), "y": list("AB")})
+        assert id3.learn(frame).to_dict() == {name: {"p": "A", "q": "B"}}
+
     def test_numpy(self):
         numpy = pytest.importorskip("numpy")
         self.check({**self.COLUMNS, "y": list(numpy.array(self.COLUMNS["y"]))})
@@ -1314,6 +1465,10 @@ class TestChoosingColumns:
     def test_an_unknown_name_gets_the_nearest(self):
         with pytest.raises(id3.Error, match="no column 'Wnid'; did you mean 'Wind'"):
             id3.learn(TENNIS, target="Wnid")
+
+    def test_a_long_name_is_judged_by_its_ends(self):
+        assert not id3._is_named_as_id("#" * 100_000 + "x")
+        assert id3._is_named_as_id("x" * 100_000 + " no.")
 
     @pytest.mark.parametrize("name, cells, is_kept", [
         pytest.param("n", range(5, 17), False, id="a counter"),
@@ -2184,10 +2339,21 @@ class TestAmounts:
         (range(30), False), (range(31), True), ([f"${i},500" for i in range(1, 40)], True)],
         ids=["10 fractions", "11 fractions", "30 wholes", "31 wholes", "money"])
     def test_what_is_an_amount(self, values, is_amount):
-        tree = id3.learn(save_rows([["p", value] for value in values], "t.csv"))
-        assert ("mean" in str(tree)) == ("amount" in str(tree.notes)) == is_amount
+        tree = id3.learn(save_rows([["p", value] for value in values] * 2, "t.csv"))
+        assert ("mean" in str(tree)) == ("an amount" in str(tree.notes)) == is_amount
         assert "mean" not in str(id3.learn("t.csv", categorical="y"))
         assert "mean" in str(id3.learn("t.csv", numeric="y"))
+
+    @pytest.mark.parametrize("n_values, n_rows, is_amount", [
+        (6, 11, True), (6, 12, False), (5, 5, False)])
+    def test_a_short_table_of_prices(self, n_values, n_rows, is_amount):
+        rows = [["p", 1000 * (row % n_values)] for row in range(n_rows)]
+        assert ("mean" in str(id3.learn(save_rows(rows, "t.csv")))) == is_amount
+
+    @pytest.mark.parametrize("n_classes", [10, 11])
+    def test_many_classes_that_are_numbers_get_a_note(self, n_classes):
+        notes = id3.learn([["p", n] for n in range(n_classes)] * 3).notes
+        assert ("numeric=" in str(notes)) == (n_classes == 11)
 
     def test_the_text(self):
         tree = learn_amounts([["p", 1000], ["p", 3000], ["q", 14000.25]])
@@ -2620,8 +2786,12 @@ class TestPictures:
         texts = ElementTree.fromstring(tree.export("svg")).iter(SVG + "text")
         across = {text.text: text.get("x") for text in texts}
         assert across["<= 5"] == across["low"] != across["> 5"] == across["high"]
-        assert re.search(r'(?s)"low.*n1 \[label="<= 5.*"high.*n2 \[label="> 5', tree.export("dot"))
+        assert re.search(r'(?s)"low.*n1 .*" +<= 5.*"high.*n2 .*" +> 5', tree.export("dot"))
         assert re.search(r'(?s)#60;= 5"\| n1\("low.*#62; 5"\| n2\("high', tree.export("mermaid"))
+
+    def test_mermaid_takes_no_value_for_a_keyword_or_an_icon(self):
+        text = id3.learn([["direction TB", "A"], ["fa:fa-car", "B"]]).export("mermaid")
+        assert not re.search(r"direction\s|fa#58;fa-", text)
 
     def test_svg_of_hundreds_of_leaves_and_many_classes(self):
         assert "others" in self.check_svg(learn_all(noisy_table(300, 25, "tif", 0.9)))
@@ -2807,6 +2977,10 @@ class TestClassifier:
         model = id3.ID3Classifier(max_depth=2)
         assert cross_val_score(model, *iris, scoring="roc_auc_ovr").mean() > 0.9
         assert cross_val_score(model, *iris, scoring="neg_log_loss").mean() > -1.5
+
+    def test_older_scikit_learn_can_tell_the_two_apart(self):
+        assert (id3.ID3Classifier._estimator_type, id3.ID3Regressor._estimator_type) == (
+            "classifier", "regressor")
 
     def test_boosting_and_calibration(self, iris):
         from sklearn.calibration import CalibratedClassifierCV
@@ -3057,6 +3231,37 @@ class TestFaults:
         done = subprocess.run([sys.executable, PROGRAM, write(SKY)], stdout=writer,
                               stderr=subprocess.PIPE)
         os.close(writer)
+        assert (done.returncode, done.stderr) == (0, b"")
+
+    @posix_only
+    def test_a_closed_pipe_still_gets_its_file_written(self):
+        reader, writer = os.pipe()
+        os.close(reader)
+        done = subprocess.run([sys.executable, PROGRAM, write(SKY), "--explain", "--predict",
+                               "t.csv", "-o", "p.csv"], stdout=writer, stderr=writer)
+        os.close(writer)
+        assert done.returncode == 0 and len(predicted(Path("p.csv").read_text())) == 5
+
+    @posix_only
+    @pytest.mark.parametrize("flags", [["--predict", "t.csv"], ["--explain"]])
+    def test_a_short_write_is_an_error(self, flags):
+        import resource
+        save_rows(noisy_table(200, 2, "ft"), "t.csv")
+        with open("out", "wb") as out:
+            done = subprocess.run(
+                [sys.executable, "-Bu", PROGRAM, "t.csv", *flags], stdout=out,
+                stderr=subprocess.PIPE,
+                preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999)))
+        assert done.returncode == 1 and b"error" in done.stderr
+
+    @pytest.mark.parametrize("name", ["d.arff", "d.XLS", "d.csv.gz", "d.parquet"])
+    def test_a_table_is_never_replaced_by_a_tree(self, run, name):
+        assert run(write(SKY), "--format", "rules", "-o", write("old", name))[0] == 2
+        assert Path(name).read_text() == "old"
+
+    @pytest.mark.parametrize("content", [SKY, gzip.compress(SKY.encode())], ids=["text", "gzip"])
+    def test_no_file_is_left_open(self, content):
+        done = spawn(write(content), "--predict", "t.csv", env={"PYTHONDEVMODE": "1"})
         assert (done.returncode, done.stderr) == (0, b"")
 
     @pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
