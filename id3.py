@@ -663,6 +663,7 @@ class _Message(str):
     """Words for the library's user, with the same for the command's."""
 
     for_command: str
+    sort: tuple[Any, ...]  # the same for all that differ only in their facts
 
 
 def _message(template: str, /, **facts: Any) -> str:
@@ -691,6 +692,7 @@ def _message(template: str, /, **facts: Any) -> str:
     fields = re.compile(r"\{(\w+)(![rs])?(?::([^}]*))?\}")
     message = _Message(fields.sub(keyword, template))
     message.for_command = fields.sub(flag, template)
+    message.sort = template, *(m.sort for m in facts.values() if isinstance(m, _Message))
     return message
 
 
@@ -984,7 +986,8 @@ class _Choice(_Declared):
         None, _COLUMN, "how much each row matters, beside the others")
 
 
-_ENGINES = ("sqlite", "postgres", "mysql", "sqlserver", "spark", "bigquery")
+_ENGINES = ("plain", "sqlite", "postgres", "mysql", "sqlserver", "spark",
+            "bigquery")
 
 
 @dataclass(eq=False, repr=False)
@@ -996,7 +999,7 @@ class _View(_Declared):
     empty_branches: bool = _option(
         False, _FLAG, "show a leaf for each value that a node lacks")
     dialect: str | None = _option(
-        None, _one_of(_ENGINES), f"write SQL for {', '.join(_ENGINES)}")
+        None, _one_of(_ENGINES), f"the SQL's engine: {', '.join(_ENGINES)}")
     proba: bool = _option(
         False, _FLAG, "add probabilities; in code, give the rate")
     leaf: bool = _option(
@@ -1824,7 +1827,7 @@ class _Dates(_Kind):
         if not isinstance(cell, time if self.name == "time" else date):
             raise _Unreadable
         try:
-            return self._value(_instant(cell))
+            return self.part(_instant(cell))
         except OverflowError:  # an offset on the first or last day there is
             raise _Unreadable from None
 
@@ -1838,7 +1841,7 @@ class _Dates(_Kind):
             return other if moment is None else moment
         return moment if moment == other else None
 
-    def _value(self, instant: datetime) -> Value:
+    def part(self, instant: datetime) -> Value:
         """Keep the part of an instant that the column holds."""
         return instant if self.has_clock else instant.date()
 
@@ -1856,7 +1859,7 @@ class _Dates(_Kind):
     def roundest(self, below: Value, above: Value) -> Value:
         if type(below) is date:
             return below + (above - below) // 2
-        return self._value(_round_instant(_instant(below), _instant(above)))
+        return self.part(_round_instant(_instant(below), _instant(above)))
 
     def check(self) -> None:
         super().check()
@@ -1870,7 +1873,7 @@ class _Times(_Dates):
     name = "time"
     holds = "times"
 
-    def _value(self, instant: datetime) -> Value:
+    def part(self, instant: datetime) -> Value:
         return instant.time()
 
 
@@ -3841,8 +3844,8 @@ def _as_given(cells: _Cells) -> _Guess:
             return guess
     first = [value for value in column.values[:20] if isinstance(value, str)]
     if len(first) >= _ENOUGH_NUMBERS and all(map(_is_number, first)):
-        return _Guess(column, f"{_show(cells.name)} holds numbers as text, so each "
-                              "is a category of its own")
+        return _Guess(column, _message("{name} holds numbers as text, so each is a "
+                                       "category of its own", name=_show(cells.name)))
     return _Guess(column)
 
 
@@ -4495,7 +4498,7 @@ def _prepare(whole: Table, choice: _Choice,
         features = _without_useless(features, reasons, notes)
     return _Training(
         features, labels, table.names,
-        notes=[*table.notes, *_at_most(notes.values(), _MANY_NOTES)],
+        notes=[*table.notes, *_one_of_each_sort(notes)],
         counts=numbers.get("count"), weights=numbers.get("weight"),
         weighed_by=weighed_by)
 
@@ -4570,15 +4573,17 @@ def _clear_features(guesses: Iterable[_Guess], notes: _Notes,
     return features
 
 
-_MANY_NOTES = 20
-
-
-def _at_most(notes: Iterable[str], most: int) -> list[str]:
-    """Return the first few notes, and a count of the rest."""
-    said = list(filter(None, notes))
-    if len(said) <= most + 1:
-        return said
-    return [*said[:most], f"and {len(said) - most:,} more columns likewise"]
+def _one_of_each_sort(notes: _Notes) -> Iterator[str]:
+    """Merge the notes that say the same of several columns."""
+    by_sort = defaultdict(list)
+    for column, note in notes.items():
+        by_sort[getattr(note, "sort", note)].append(column)
+    for first, *others in by_sort.values():
+        if notes[first] and others:
+            yield _message("{note}; likewise {others}", note=notes[first],
+                           others=_listed(others, 12))
+        elif notes[first]:
+            yield notes[first]
 
 
 def _roles(table: Table, choice: _Choice, chosen: list[str],
@@ -4903,7 +4908,7 @@ class _Search:
                 if cost <= self.ceiling:
                     sizes = rows.n_rows(left), rows.n_rows(right)
                     rank = feature.place, n_order, k
-                    choice = _Group(order, k, sizes)
+                    choice = _Group(order, k, sizes, rows.n_rows)
                     self.offer(cost, rank, sizes, feature, choice, charge)
 
     def test(self, feature: _Feature) -> Test:
@@ -4931,13 +4936,15 @@ class _Group:
     order: list[tuple[int, _Sums]]
     k: int
     sizes: Sequence[int]
+    n_rows: Any
 
     def __iter__(self) -> Iterator[int]:
-        """Yield the codes to name: not the pool, and else the smaller side."""
+        """Yield the side to name, commonest first: not the pool, else the smaller."""
         sides = dict(self.order[:self.k]), dict(self.order[self.k:])
         ranks = [(_POOL in side, len(side), n_rows)
                  for side, n_rows in zip(sides, self.sizes)]
-        return iter(sorted(sides[ranks.index(min(ranks))]))
+        named = sides[ranks.index(min(ranks))]
+        return iter(sorted(named, key=lambda code: (-self.n_rows(named[code]), code)))
 
 
 def _two_keys(test: Among | AtMost) -> tuple[Key, Key]:
@@ -5721,6 +5728,7 @@ class _OneOf(NamedTuple):
     column: str
     values: tuple[Value, ...]
     negated: bool = False
+    most: int | None = None  # of the values to show
 
     def then(self, later: _Condition) -> _Condition:
         """Merge with a condition on the same column, further down the tree."""
@@ -5741,10 +5749,11 @@ class _OneOf(NamedTuple):
         """Say it without the column's name."""
         if self.values == (None,):
             return "is not missing" if self.negated else "is missing"
-        shown = [_show_category(value) for value in self.values]
-        if len(shown) == 1:
-            return ("!= " if self.negated else "= ") + shown[0]
-        return f"{'not in' if self.negated else 'in'} ({', '.join(shown)})"
+        if len(self.values) == 1:
+            return ("!= " if self.negated else "= ") + _show(self.values[0])
+        items = list(map(_list_item, self.values))
+        listed = _listed(items, self.most or len(items))
+        return f"{'not in' if self.negated else 'in'} ({listed})"
 
     def for_a_value(self) -> _OneOf:
         """Return it as it applies to a row whose value is not missing."""
@@ -5758,9 +5767,10 @@ class _OneOf(NamedTuple):
         return f"{_show(self.column)} {self.predicate()}"
 
 
-def _show_category(value: Value) -> str:
-    """Return a value as it stands in a list of values."""
-    return "(missing)" if value is None else _show(value)
+def _list_item(value: Value) -> str:
+    """Return a value as it stands in a list, in quotes if it has a comma."""
+    text = "(missing)" if value is None else _show(value)
+    return '"' + text.replace('"', '""') + '"' if "," in text else text
 
 
 class _Range(NamedTuple):
@@ -6116,6 +6126,7 @@ class _Known(NamedTuple):
     routed: _Routed
     labels: Sequence[Label]
     masses: Sequence[float]
+    counts: Sequence[int] | None = None
 
     def totals(self) -> dict[tuple[Node, Label], float]:
         """Sum the rows of each class that stop at each node."""
@@ -6130,6 +6141,7 @@ class _Model:
     schema: _Schema
     criterion: str
     positive: Label = None  # the class whose rate is shown
+    is_small: bool = False  # it comes of the search for small trees
     _routers: dict[Any, _Router] = field(default_factory=dict, init=False)
 
     @property
@@ -6186,8 +6198,9 @@ class _Model:
         outcome: Outcome = node.outcome
         return outcome.level(self.class_of_interest)
 
+    @cached_property
     def leaf_numbers(self) -> dict[Node, int]:
-        """Number the leaves from 1: by rate, then in the order printed."""
+        """The leaves' numbers from 1: by rate, then in the order printed."""
         leaves = [visit.node for visit in _walk(self.root)
                   if not visit.node.branches]
         leaves.sort(key=lambda leaf: -self.level(leaf))
@@ -6267,7 +6280,7 @@ class _Model:
         if not self.schema.is_for_amounts:
             self._check_known_classes(table, labels, notes)
         masses = _masses(len(rows), numbers.get("count"), numbers.get("weight"))
-        return _Known(routed.take(rows), labels, masses)
+        return _Known(routed.take(rows), labels, masses, numbers.get("count"))
 
     def _check_known_classes(self, table: Table, labels: Sequence[Label],
                              notes: _Notes) -> None:
@@ -6341,6 +6354,7 @@ def _record(tree: _Model) -> _Record:
         "target": schema.target,
         "criterion": tree.criterion,
         "positive": tree.positive,
+        "small": tree.is_small,
         "prices": list(getattr(tree.root.outcome, "prices", {}).items()),
         "weighed_by": schema.weighed_by,
         "columns": schema.columns,
@@ -6437,7 +6451,8 @@ def _model_from(record: _Record) -> _Model:
     _require(list(unclaimed) == [0], "its nodes do not form one tree")
     _require(record["positive"] is None or record["positive"] in classes,
              "its positive class is unknown")
-    return _Model(unclaimed[0], schema, record["criterion"], record["positive"])
+    return _Model(unclaimed[0], schema, record["criterion"], record["positive"],
+                  bool(record.get("small", record["positive"] is not None)))
 
 
 def _positive(number: float) -> float:
@@ -7363,7 +7378,8 @@ def _grown(task: _Task, search: _SmallSearch | None) -> Node:
 def _model(task: _Task, root: Node) -> _Model:
     """Give a root what it needs to read new rows."""
     return _Model(root, _schema(task.training, root),
-                  task.options.criterion or "gain", task.options.positive)
+                  task.options.criterion or "gain", task.options.positive,
+                  task.options.is_small)
 
 
 def _pruned(task: _Task, root: Node, notes: _Notes) -> tuple[_Model, list[_Pruning]]:
@@ -7443,6 +7459,7 @@ _PALETTE = """
     #FFAABB #99DDFF""".split()
 _GREY, _INK, _WHITE = "#8A9099", "#1F2328", "#FFFFFF"
 _HOT = "#E8552B"  # for the highest rate
+_FEW_TO_NAME = 3
 
 
 @dataclass(eq=False)
@@ -7500,8 +7517,14 @@ def _after_number(label: Label) -> str:
 class _Style:
     """Speaks of a node by its class and its mistakes."""
 
+    measure = "rate"
+
     def __init__(self, tree: _Model) -> None:
         self.tree = tree
+
+    def figure(self, level: float) -> str:
+        """Return "69%"."""
+        return _percent(level)
 
     def n_wrong(self, node: Node) -> int:
         """Count the training rows that a node gets wrong."""
@@ -7532,14 +7555,6 @@ class _Style:
         n_right = n_rows - sum(map(self.n_wrong, leaves))
         return f"right on {n_right} of {_plural(n_rows, 'training row')}"
 
-    def segments(self, leaves: list[Node]) -> tuple[list[list[str]], str]:
-        """Return a table with a row for each leaf, and a key to it."""
-        table = [["rows", "right", "class"]]
-        for leaf in leaves:
-            right = _percent(self.tree.shares(leaf)[leaf.label])
-            table.append([str(leaf.outcome.n_rows), right, _show(leaf.label)])
-        return table, ""
-
     @cached_property
     def colours(self) -> dict[Label, str]:
         """The colour of each class."""
@@ -7553,10 +7568,6 @@ class _Style:
         if n_grey > 1:
             entries[-n_grey:] = [(f"{n_grey} others", _GREY)]
         return entries
-
-    def edge(self, visit: _Visit, route: _Route) -> list[str]:
-        """Label the edge that leads to a node."""
-        return _wrapped(visit.condition().predicate().removeprefix("= "), 20)
 
     def title(self, leaf: Node) -> str:
         """Head a leaf's box, so that a class is not taken for a count."""
@@ -7583,39 +7594,14 @@ class _Style:
 class _RateStyle(_Style):
     """Speaks of a node by the rate of one class."""
 
-    MEASURE = "rate"
-
-    def level(self, node: Node) -> float:
-        """Return what the leaves are ranked and shaded by."""
-        return self.tree.level(node)
-
-    def figure(self, level: float) -> str:
-        """Return "69%"."""
-        return _percent(level)
-
     def title(self, leaf: Node) -> str:
-        return f"{_percent(self.level(leaf))} {self.subject}"
+        return f"{_percent(self.tree.level(leaf))} {self.subject}"
 
     def verdict(self, node: Node) -> str:
         return f"{_show(node.label)} ({node.outcome.n_rows}, {self.title(node)})"
 
     def support(self, node: Node) -> str:
         return f"{_plural(node.outcome.n_rows, 'row')}, {self.title(node)}"
-
-    def segments(self, leaves: list[Node]) -> tuple[list[list[str]], str]:
-        root, name = self.tree.root, self.subject
-        table = [["rows", self.MEASURE, "lift", "rows so far", f"{name} so far"]]
-        rows = found = 0.0
-        for leaf in leaves:
-            share = leaf.outcome.mass / root.outcome.mass
-            lift = self.level(leaf) / (self.level(root) or math.inf)
-            rows += share
-            found += share * lift
-            table.append([
-                str(leaf.outcome.n_rows), self.figure(self.level(leaf)),
-                f"{lift:.2f}", *(_percent(round(p, 9)) for p in (rows, found))])
-        return table, (f"Overall: {self.title(root)}. Lift is a leaf's "
-                       f"{self.MEASURE} as a multiple of that.")
 
     @cached_property
     def subject(self) -> str:
@@ -7627,42 +7613,25 @@ class _RateStyle(_Style):
             return _show(self.tree.schema.target)
         return f"class {_show(label)}"
 
-    def edge(self, visit: _Visit, route: _Route) -> list[str]:
-        """Name the values on an edge, even those of "the rest" if few."""
-        condition = visit.condition()
-        kind = self.tree.schema.kinds[condition.column]
-        if not isinstance(kind, _Categories):
-            return super().edge(visit, route)
-        merged = cast(_OneOf, route[condition.column])
-        values = merged.values
-        if merged.negated:
-            values = merged.admitted(kind.values)
-        if visit.key is OTHER and (len(values) > 3 or not kind.is_whole):
-            return ["any other"]
-        shown = list(map(_show_category, values))
-        if not 1 < len(shown) <= 4:
-            return _wrapped(", ".join(shown), 20)
-        items = [*(f"{text}," for text in shown[:-1]), shown[-1]]
-        return [_wrapped(item, 26, 1)[0] for item in items]
-
     @cached_property
-    def span(self) -> tuple[float, float]:
-        """The lowest and highest levels of any leaf."""
-        levels = list(map(self.level, _leaves(self.tree.root)))
-        return min(levels), max(levels)
+    def levels(self) -> list[float]:
+        """The leaves' levels, each once and in order."""
+        return sorted(set(map(self.tree.level, _leaves(self.tree.root))))
 
     def heat(self, level: float) -> float:
-        """Place a level between 0 and 1."""
-        low, high = self.span
-        return max(0.0, (level - low) / ((high - low) or 1))
+        """Place a level from 0 to 1, half by rank, so that no outlier pales the rest."""
+        levels = self.levels
+        by_size = (level - levels[0]) / ((levels[-1] - levels[0]) or 1)
+        by_rank = (bisect_right(levels, level) - 1) / max(1, len(levels) - 1)
+        return max(0.0, by_size + by_rank) / 2
 
     def shade(self, level: float) -> str:
         """Return a fill that dark text can still be read on."""
         return _tint(_HOT, 0.06 + 0.74 * self.heat(level))
 
     def legend(self) -> list[tuple[str, str]]:
-        (low, high), root = self.span, self.tree.root
-        overall = f"{self.title(root)} overall", self.shade(self.level(root))
+        low, high, root = self.levels[0], self.levels[-1], self.tree.root
+        overall = f"{self.title(root)} overall", self.shade(self.tree.level(root))
         if low == high:
             return [overall]
         return [(f"lowest {self.figure(low)}", self.shade(low)), overall,
@@ -7674,8 +7643,10 @@ class _RateStyle(_Style):
         box.details = [f"{_percent(share)} of rows"]
         if is_leaf:
             box.details[0] += f" ({node.outcome.n_rows:,})"
-            box.fill = self.shade(self.level(node))
-            box.stroke = _tint(_HOT, 0.3 + 0.7 * self.heat(self.level(node)))
+            if number := self.tree.leaf_numbers.get(node):
+                box.details.append(f"segment {number}")
+            box.fill = self.shade(self.tree.level(node))
+            box.stroke = _tint(_HOT, 0.3 + 0.7 * self.heat(self.tree.level(node)))
         else:
             box.details[:0] = _wrapped(self.title(node), 28, 1)
 
@@ -7683,7 +7654,7 @@ class _RateStyle(_Style):
 class _AmountStyle(_RateStyle):
     """Speaks of a node by its mean."""
 
-    MEASURE = "mean"
+    measure = "mean"
     subject = "total"
 
     def figure(self, level: float) -> str:
@@ -7717,12 +7688,6 @@ class _AmountStyle(_RateStyle):
         return (f"R² {_r_squared(left, root.outcome.errors):.1%} on "
                 f"{_plural(root.outcome.n_rows, 'training row')}")
 
-    def segments(self, leaves: list[Node]) -> tuple[list[list[str]], str]:
-        table, key = super().segments(leaves)
-        if self.span[0] >= 0:
-            return table, key
-        return [[*row[:2], row[3]] for row in table], ""  # no lift below zero
-
 
 def _r_squared(errors: float, about_mean: float) -> float:
     """Return the share of the squared error that a tree does away with."""
@@ -7734,6 +7699,23 @@ def _style(tree: _Model) -> _Style:
     if tree.schema.is_for_amounts:
         return _AmountStyle(tree)
     return _Style(tree) if tree.positive is None else _RateStyle(tree)
+
+
+def _segment_style(tree: _Model) -> _Style:
+    """Return the style for segments, which give a rate wherever they can."""
+    return _style(replace(tree, positive=tree.class_of_interest))
+
+
+def _readable(tree: _Model, condition: _Condition, route: _Route) -> _Condition:
+    """In a small tree, name the rest of a column if it is few values."""
+    merged, kind = route[condition.column], tree.schema.kinds[condition.column]
+    if not tree.is_small or not isinstance(kind, _Categories):
+        return condition
+    assert isinstance(merged, _OneOf)
+    rest = merged.admitted(kind.values)
+    if 0 < len(rest) <= _FEW_TO_NAME and (kind.is_whole or not merged.negated):
+        return _OneOf(condition.column, rest if merged.negated else merged.values)
+    return condition
 
 
 # --- The tree as text ---
@@ -7754,6 +7736,13 @@ def _summary(tree: _Model) -> str:
 _MOST_INDENTS = 5 * 10**7
 
 
+def _depth_that_fits(root: Node, most: int) -> int:
+    """Return the greatest depth with about so many nodes, down to it."""
+    widths = list(map(len, _levels(root)))
+    depth = sum(n <= most for n in accumulate(widths)) - 1
+    return depth or int(sum(widths[1:2]) <= 200)
+
+
 def _drawn_root(tree: _Model, view: _View) -> Node:
     """Return the root to draw, unless the drawing would be nearly all margin."""
     root = _shown_root(tree, view)
@@ -7770,7 +7759,7 @@ def _text(tree: _Model, view: _View) -> str:
     style = _style(tree)
     lines = [f"{_show(tree.schema.target)}: {style.heading(tree.root)}"]
     indents = [""]
-    for visit in _walk(_drawn_root(tree, view), view.show_depth):
+    for visit, route in _routes(_drawn_root(tree, view), view.show_depth):
         node, parent, _, depth = visit
         ending = ""
         if not node.outcome.size:
@@ -7784,7 +7773,10 @@ def _text(tree: _Model, view: _View) -> str:
             if node is next(reversed(parent.branches.values())):
                 fork, below = "└── ", "    "
             indent = indents[depth - 1]
-            lines.append(f"{indent}{fork}{visit.condition()}{ending}")
+            condition = _readable(tree, visit.condition(), route)
+            if isinstance(condition, _OneOf):
+                condition = condition._replace(most=12)
+            lines.append(f"{indent}{fork}{condition}{ending}")
             indents[depth:] = [indent + below]
         elif ending:
             lines.append(f"└── all rows{ending}")
@@ -7914,21 +7906,59 @@ def _rules(tree: _Model, view: _View) -> str:
     return "\n".join(rules)
 
 
-def _segments(tree: _Model, view: _View) -> str:
-    """List the leaves, with the highest rate first."""
-    leaves = list(tree.leaf_numbers())
-    style = _style(tree)
-    if tree.positive is None and tree.class_of_interest is not None:
-        style = _RateStyle(tree)
-    table, key = style.segments(leaves)
-    rules = {visit.node: _route_text(route) or "all rows"
+def _segment_table(tree: _Model, new: _Known | None) -> list[dict[str, Any]]:
+    """Return a record for each leaf, with its figures on any new rows."""
+    rules = {visit.node: {name: _readable(tree, route[name], route) for name in route}
              for visit, route in _routes(tree.root) if not visit.node.branches}
-    numbers = ["leaf", *map(str, range(1, len(leaves) + 1))]
-    lines = _aligned([[n, *row] for n, row in zip(numbers, table)], ())
-    texts = ["rule", *(rules[leaf] for leaf in leaves)]
-    lines = [f"{line}  {text}" for line, text in zip(lines, texts)]
-    heading = f"{_show(tree.schema.target)}: {style.heading(tree.root)}"
-    return "\n".join([heading, "", *lines, "", key]).rstrip()
+    reached: dict[Node, list[Any]] = defaultdict(list)
+    for stop, *row in zip(new.routed.stops, new.labels, new.masses,
+                          new.counts or repeat(1)) if new else ():
+        reached[stop].append(row)
+    whole, measure = tree.root.outcome, _style(tree).measure
+    by_class = measure == "rate" and tree.class_of_interest is None
+    has_lift = min(map(tree.level, rules)) >= 0
+    table, rows_so_far, found = [], 0.0, 0.0
+    for leaf, number in tree.leaf_numbers.items():
+        label = leaf.label if by_class else tree.class_of_interest
+        level, share = leaf.outcome.level(label), leaf.outcome.mass / whole.mass
+        lift = level / (whole.level(label) or math.inf)
+        rows_so_far, found = rows_so_far + share, found + share * lift
+        record = {"leaf": number, "rows": leaf.outcome.n_rows, measure: level,
+                  "lift": lift if has_lift else None,
+                  "rows_so_far": round(rows_so_far, 9)}
+        if by_class:
+            record["class"] = label
+        elif has_lift:
+            record["found_so_far"] = round(found, 9)
+        if new:
+            truths, masses, counts = zip(*reached[leaf] or [(0, 1, 0)])
+            values = truths if measure == "mean" else [t == label for t in truths]
+            mean = math.fsum(map(mul, values, masses)) / math.fsum(masses)
+            record["test_rows"] = sum(counts)
+            record[f"test_{measure}"] = mean if reached[leaf] else None
+        table.append({**record, "rule": _route_text(rules[leaf]) or "all rows"})
+    return table
+
+
+def _segments(tree: _Model, view: _View, new: _Known | None = None) -> str:
+    """List the leaves, with the highest rate or mean first."""
+    style, records = _segment_style(tree), _segment_table(tree, new)
+    wording: dict[str, Callable[[Any], str]] = {
+        style.measure: style.figure, f"test_{style.measure}": style.figure,
+        "lift": "{:.2f}".format, "rows_so_far": _percent, "found_so_far": _percent}
+    headings = {"found_so_far": f"{getattr(style, 'subject', '')} so far"}
+    table = [[headings.get(key, key.replace("_", " ")) for key in records[0]]]
+    for record in records:
+        table.append(["-" if value is None else wording.get(key, _show)(value)
+                      for key, value in record.items()])
+    legend = "The rate is that of the leaf's class."
+    if isinstance(style, _RateStyle):
+        legend = f"Overall: {style.title(tree.root)}."
+    legend += f" Lift is a leaf's {style.measure} as a multiple of the overall one."
+    if new:
+        legend += "\nThe figures before the test's are from the training rows."
+    return "\n".join([f"{_show(tree.schema.target)}: {style.heading(tree.root)}", "",
+                      *_aligned(table, text_columns=[len(table[0]) - 1]), "", legend])
 
 
 def _importance_text(tree: _Model) -> str:
@@ -8197,18 +8227,20 @@ _Clauses = list[tuple[_Condition, Node]]
 _FEW_LEAVES = 8
 
 
-def _decision_list(node: Node, leaves: dict[Node, int]
-                   ) -> tuple[_Clauses, Node]:
+def _decision_list(node: Node, leaves: dict[Node, int],
+                   n_values: Mapping[str, int] = {}) -> tuple[_Clauses, Node]:
     """Return clauses to try in turn, and where a row stops if none holds.
 
     A node's largest branch is not nested, but goes on in the same list. So
     code nests about log2(leaves) deep at most, and its writers may recurse.
+    `n_values` counts those of the columns that are trusted to bring no others.
     """
     clauses: _Clauses = []
     while node.test:
         branches = node.branches
         largest = max(reversed(branches), key=lambda k: leaves[branches[k]])
-        may_stop = isinstance(node.test, ByValue)
+        may_stop = (isinstance(node.test, ByValue)
+                    and len(branches) != n_values.get(node.test.column))
         own = {key: (_condition(node.test, key), branches[key]) for key in branches}
         if may_stop and leaves[branches[largest]] <= _FEW_LEAVES:
             return [*clauses, *own.values()], node
@@ -8230,18 +8262,20 @@ def _in_words(condition: _Condition, kind: _Kind) -> _Condition:
     return _OneOf(condition.column, (*words, *missing))
 
 
-def _answers(tree: _Model, view: _View) -> Callable[[Node], Value]:
-    """Return what exported code gives for a row that stops at a node."""
+def _answers(tree: _Model, view: _View) -> tuple[Callable[[Node], Value], str]:
+    """Return what code gives for a row that stops at a node, and that in words."""
+    _check_literals(tree)
     _require(not (view.proba and view.leaf),
              "code gives one answer, so choose {proba!s} or {leaf!s}")
+    target = _show(tree.schema.target)
     if view.leaf:
-        return tree.leaf_numbers().get
+        return tree.leaf_numbers.get, f"the segment's number in the tree for {target}"
     if view.proba:
         tree.need_classes("{proba!s}")
         _require(tree.class_of_interest is not None, "{proba!s} in code gives "
                  "the rate of one class; name it with {positive}")
-        return tree.level
-    return lambda node: node.label
+        return tree.level, f"the rate of {target} = {_show(tree.class_of_interest)}"
+    return lambda node: node.label, f"the prediction of {target}"
 
 
 def _json(tree: _Model, view: _View) -> str:
@@ -8272,7 +8306,7 @@ from functools import partial
 
 
 def predict(row):
-    \"""Predict {target}.
+    \"""Return {meaning}.
 
     The row is a dict of values, or of a file's text. A cell that cannot be
     read raises ValueError.
@@ -8385,6 +8419,8 @@ def _parsed(text, forms):
             pass
     raise ValueError
 """
+_PYTHON_READERS = {
+    "_number": _PYTHON_NUMBER, "_category": _PYTHON_CATEGORY, "_moment": _PYTHON_MOMENT}
 
 
 def _python_literal(value: Any) -> str:
@@ -8400,13 +8436,13 @@ def _python_literal(value: Any) -> str:
 
 
 def _python_reader(kind: _Kind) -> tuple[str, dict[str, Any]]:
-    """Return the source of the function for a kind, and its arguments."""
+    """Return the function that reads a kind, and its arguments."""
     if isinstance(kind, _Ordered):
-        source, arguments = _python_reader(kind.unordered)
-        return source, {**arguments, "closed": True}
+        function, arguments = _python_reader(kind.unordered)
+        return function, {**arguments, "closed": True}
     if isinstance(kind, _Dates):
         part = "instant" if kind.has_clock else kind.name
-        return _PYTHON_MOMENT, {
+        return "_moment", {
             "part": part, "order": kind.order, "missing": kind.missing}
     if isinstance(kind, _Categories) and not kind.are_numbers:
         meanings: dict[Cell, Value] = {None: kind.blank}
@@ -8420,10 +8456,10 @@ def _python_reader(kind: _Kind) -> tuple[str, dict[str, Any]]:
                 unclear.append(parsed)
             meanings.setdefault(parsed, values[0])
         meanings.update({v: v for v in kind.values if v is not None})
-        return _PYTHON_CATEGORY, {
+        return "_category", {
             "meanings": meanings, "matching": kind.matching,
             "unclear": tuple(unclear)}
-    return _PYTHON_NUMBER, {
+    return "_number", {
         "decimal": kind.decimal, "unit": kind.unit,
         "missing": (*kind.missing, *sorted(kind.missing_numbers))}
 
@@ -8445,8 +8481,8 @@ def _python_test(condition: _Condition) -> str:
 
 def _python(tree: _Model, view: _View) -> str:
     """Write a module with a function predict(row)."""
-    _check_literals(tree)
-    leaves, answer = _leaf_counts(tree.root), _answers(tree, view)
+    answer, meaning = _answers(tree, view)
+    leaves = _leaf_counts(tree.root)
 
     def block(node: Node, indent: str) -> Iterator[str]:
         clauses, last = _decision_list(node, leaves)
@@ -8456,28 +8492,26 @@ def _python(tree: _Model, view: _View) -> str:
             yield from block(child, indent + "    ")
         yield f"{indent}return {_python_literal(answer(last))}"
 
-    target = _show(tree.schema.target)
-    if view.leaf:
-        target = f"the leaf's number in the tree for {target}"
-    elif view.proba:
-        target = f"the rate of {target} = {_show(tree.class_of_interest)}"
-    target = target.replace("\\", "\\\\").replace('"', '\\"')
+    meaning = meaning.replace("\\", "\\\\").replace('"', '\\"')
     functions, readers = {_PYTHON_READ: None}, []
     for name in tree.schema.tested:
-        source, arguments = _python_reader(tree.schema.kinds[name])
-        functions[source] = None
-        call = [source.split("(")[0].removeprefix("\ndef ")]
+        function, arguments = _python_reader(tree.schema.kinds[name])
+        functions[_PYTHON_READERS[function]] = None
+        call = [function]
         call += [f"{key}={_python_literal(value)}"
                  for key, value in arguments.items() if value]
         readers.append(
             f"    {_python_literal(name)}: partial({', '.join(call)}),")
     return "\n".join([
-        _PYTHON_START.format(target=target), *block(tree.root, "    "), "",
+        _PYTHON_START.format(meaning=meaning), *block(tree.root, "    "), "",
         *functions, "", f"_GAPS = {_python_literal(tuple(sorted(_NO_NUMBER)))}",
         "_READERS = {", *readers, "}"])
 
 
 # --- SQL ---
+#
+# It gives the tree's answer, NULL or an error. Each column is read by one
+# expression, and has a guard for what that would misread.
 
 
 class _Dialect(NamedTuple):
@@ -8488,34 +8522,45 @@ class _Dialect(NamedTuple):
     text_escapes: dict[str, str] = {"'": "''"}
     unicode_prefix: str = ""  # of a string that is not ASCII
     truths: tuple[str, str] = ("FALSE", "TRUE")
-    as_text: str = "CAST({0} AS TEXT)"
+    as_text: str = ""  # with none, text is compared as it stands
+    trimmed: str = "TRIM({0})"
     exactly: str = "{0}"  # a text that is compared letter for letter
     as_number: str = "{0}"
-    no_number: str = ""  # holds where as_number would be wrong
+    no_text: str = ""  # holds where as_text would be wrong
+    no_number: str = ""
+    no_moment: str = "{text} NOT LIKE '{shape}%'"
     moment: str = "{type} '{0}'"  # here and next, {0} is ISO text
     time: str = "TIME '{0}'"
-    no_moment: str = "{text} NOT LIKE '{shape}%'"  # holds for other text
     nesting: int = 18  # of CASEs
+    reads_once: bool = False  # in a subquery, which keeps the tree's lines plain
 
 
-_STANDARD_SQL = _Dialect(no_number="+{0} > 1e308")  # SQLite's text, or NaN
 _BACKSLASHED = {"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r"}
 _DIALECTS = {
+    None: _Dialect(no_number="+{0} > 1e308"),  # SQLite's text, or NaN
+    "plain": _Dialect(),
     "sqlite": _Dialect(  # it takes a "name" that is no column for text
         name_quotes="``", name_escapes={"`": "``"}, truths=("0", "1"),
-        exactly="{0} COLLATE BINARY", moment="'{0}'", nesting=12),
-    "postgres": _Dialect(
+        as_text="CAST({0} AS TEXT)", trimmed="TRIM({0}, CHAR(9, 10, 13, 32, 160))",
+        exactly="{0} COLLATE BINARY", moment="'{0}'", time="'{0}'",
+        nesting=12, reads_once=True),
+    "postgres": _Dialect(  # by way of text, a REAL's 0.3 equals 0.3
+        as_text="CAST({0} AS TEXT)", reads_once=True,
+        trimmed=r"REGEXP_REPLACE({0}, '^[\s\xa0]+|[\s\xa0]+$', '', 'g')",
         as_number="NULLIF(CAST(CAST(+{0} AS TEXT) AS FLOAT8), 'NaN')"),
     "mysql": _Dialect(
         name_quotes="``", name_escapes={"`": "``"},
         text_escapes={"\\": "\\\\", "'": "''"}, unicode_prefix="_utf8mb4",
         as_text="CONVERT({0} USING utf8mb4)", exactly="CAST({0} AS BINARY)",
+        trimmed="REGEXP_REPLACE({0}, '^[[:space:]]+|[[:space:]]+$', '')",
+        no_text="CAST({0} AS BINARY) IN (X'00', X'01')",
         no_number="{0} IS NOT NULL AND COLLATION({0}) <> 'binary'"),
     "sqlserver": _Dialect(
         name_quotes="[]", name_escapes={"]": "]]"}, unicode_prefix="N",
         # It would drop a line end that follows a backslash.
         text_escapes={"'": "''", "\n": "'+N'\n", "\r": "'+N'\r"},
         truths=("0", "1"), as_text="CAST({0} AS NVARCHAR(MAX))",
+        trimmed="TRIM(N' ' + NCHAR(9) + NCHAR(10) + NCHAR(13) + NCHAR(160) FROM {0})",
         exactly="{0} COLLATE Latin1_General_BIN2",
         no_number="SQL_VARIANT_PROPERTY({0}, 'Collation') IS NOT NULL",
         moment="CAST('{0}' AS DATETIME2)", time="CAST('{0}' AS TIME)",
@@ -8524,7 +8569,7 @@ _DIALECTS = {
     "spark": _Dialect(
         name_quotes="``", name_escapes={"`": "``"},
         text_escapes={**_BACKSLASHED, "{": "\\{"},  # ${x} would be replaced
-        as_text="CAST({0} AS STRING)",
+        as_text="CAST({0} AS STRING)", trimmed=r"BTRIM({0}, ' \t\n\r\u00a0')",
         as_number="NANVL(CAST({0} AS DOUBLE), NULL)",
         no_number="{0} IS NOT NULL AND TYPEOF({0}) = 'string'", time="'{0}'"),
     "bigquery": _Dialect(
@@ -8535,51 +8580,61 @@ _DIALECTS = {
 
 
 class _Sql:
-    """Writes standard SQL, which gives NULL unless the values are clean."""
+    """Writes a tree as one expression."""
 
-    REMARK = "/* NULL where this would be misread; id3's --dialect fixes that */"
-
-    def __init__(self, tree: _Model, view: _View, dialect: _Dialect) -> None:
-        self.tree = tree
-        self.dialect = dialect
-        self.kinds = {n: tree.schema.kinds[n] for n in tree.schema.tested}
-        self.ordered = []
-        for name, kind in self.kinds.items():
-            if isinstance(kind, _Ordered):
-                self.kinds[name] = kind.unordered
-                self.ordered.append(name)
+    def __init__(self, tree: _Model, view: _View) -> None:
+        self.tree, self.view = tree, view
+        self.dialect = _DIALECTS[view.dialect]
         self.leaves = _leaf_counts(tree.root)
-        self.answer = _answers(tree, view)
-        self.truths = dialect.truths
-        if any(n.upper() in self.truths for n in tree.schema.columns):
+        self.answer, self.meaning = _answers(tree, view)
+        self.style = _segment_style(tree)
+        self.truths = self.dialect.truths
+        if any(name.upper() in self.truths for name in tree.schema.columns):
             self.truths = "(1 = 0)", "(1 = 1)"  # SQLite would take the column
+        self.kinds, self.readings, self.guards, self.n_values = {}, {}, [], {}
+        for column in tree.schema.tested:
+            own = tree.schema.kinds[column]
+            kind = self.kinds[column] = getattr(own, "unordered", own)
+            reading, guard = self.read(column, kind)
+            self.readings[column] = _sql_without(reading, kind)
+            holds = "text" if _is_textual(kind) else kind.holds
+            self.guards.append((guard, f"{column} is not held as {holds}"))
+            if view.dialect == "plain" and getattr(kind, "is_whole", False):
+                self.n_values[column] = len(kind.categories)
+            if isinstance(own, _Ordered):
+                known = self.spellings(kind, [*own.words, None])
+                self.guards.append((_sql_among(reading, known, negated=True),
+                                    f"{column} has a word outside its order"))
 
     def write(self) -> str:
-        """Return one expression."""
+        """Return a comment, the guards and the tree."""
         lowered = {name.encode(errors="replace").lower() for name in self.kinds}
         _require(len(lowered) == len(self.kinds), "SQL cannot tell apart "
                  "columns whose names differ only in case; rename one")
-        guards = [f"WHEN {guard} THEN NULL"
-                  for guard in chain(self.guards(), self.unranked())]
-        if guards:
-            guards.insert(0, self.REMARK)
-        return self.guarded(guards)
-
-    def unranked(self) -> Iterator[str]:
-        """Yield a condition for a word that is not in its column's order."""
-        for column in self.ordered:
-            kind = self.kinds[column]
-            known = self.spellings(kind, [*kind.categories, None])
-            yield _sql_among(self.reading(column), known, negated=True)
-
-    def guarded(self, guards: list[str]) -> str:
-        """Put some clauses before the tree's."""
-        return self.case(self.tree.root, 0, guards)
+        heading = _sql_comment(f"Gives {self.meaning}. Figures are from training.")
+        guards = self.guards if self.view.dialect else _standard_guards(self)
+        clauses = [f"WHEN {guard} THEN NULL {_sql_comment(cause)}"
+                   for guard, cause in guards if guard]
+        if self.view.dialect == "plain":
+            heading += "\n/* For typed columns, with no value that training lacked. */"
+            clauses = []
+        if not self.dialect.reads_once or not self.kinds:
+            return f"{heading}\n{self.case(self.tree.root, 0, clauses)}"
+        text = (f"(WITH cleaned ({', '.join(map(self.name, self.kinds))}) AS (SELECT\n"
+                "  /* Read numbers exactly, and text however it is typed. */\n  "
+                + ",\n  ".join(self.readings.values())
+                + f")\nSELECT {self.case(self.tree.root, 0)} FROM cleaned)")
+        if clauses:
+            text = "\n  ".join(["CASE", *clauses]) + f"\nELSE {text}\nEND"
+        return f"{heading}\n{text}"
 
     def case(self, node: Node, level: int, first: Sequence[str] = ()) -> str:
         """Write a subtree."""
-        clauses, last = _decision_list(node, self.leaves)
-        otherwise = self.literal(self.answer(last))
+        clauses, last = _decision_list(node, self.leaves, self.n_values)
+        number = self.tree.leaf_numbers.get(last)
+        place = f"segment {number}" if number else "no branch"
+        otherwise = (f"{self.literal(self.answer(last))} "
+                     + _sql_comment(f"{place}: {self.style.support(last)}"))
         if not clauses:
             return otherwise
         _require(level < self.dialect.nesting,
@@ -8593,16 +8648,9 @@ class _Sql:
         body = "".join(f"{indent}  {line}" for line in lines)
         return f"CASE{body}{indent}  ELSE {otherwise}{indent}END"
 
-    def quoted(self, text: str, quotes: str, escapes: dict[str, str]) -> str:
-        """Write a name or a string."""
-        _require("\0" not in text, "SQL cannot hold the NUL character in "
-                 "{text!r}; use {format:python}", text=text)
-        return quotes[0] + text.translate(str.maketrans(escapes)) + quotes[1]
-
     def name(self, column: str) -> str:
         """Write the name of a column."""
-        dialect = self.dialect
-        return self.quoted(column, dialect.name_quotes, dialect.name_escapes)
+        return _sql_quoted(column, self.dialect.name_quotes, self.dialect.name_escapes)
 
     def literal(self, value: Value) -> str:
         """Write a value."""
@@ -8610,239 +8658,160 @@ class _Sql:
             return "NULL"
         if isinstance(value, bool):
             return self.truths[value]
+        if isinstance(value, (date, time)):
+            if self.view.dialect == "sqlite" and isinstance(value, (datetime, time)):
+                value = value.isoformat(timespec="milliseconds").replace("T", " ")
+            form = self.dialect.time if isinstance(value, time) else self.dialect.moment
+            return form.format(value, type="DATE" if type(value) is date else "TIMESTAMP")
         if not isinstance(value, str):
             return repr(value)
         prefix = "" if value.isascii() else self.dialect.unicode_prefix
-        return prefix + self.quoted(value, "''", self.dialect.text_escapes)
+        return prefix + _sql_quoted(value, "''", self.dialect.text_escapes)
 
     def test(self, condition: _Condition) -> str:
         """Write a condition, which must also be right for NULL."""
-        kind, value = self.kinds[condition.column], self.value(condition.column)
-        condition = _in_words(condition, self.tree.schema.kinds[condition.column])
+        column, kind = condition.column, self.kinds[condition.column]
+        value = self.name(column) if self.dialect.reads_once else self.readings[column]
+        condition = _in_words(condition, self.tree.schema.kinds[column])
         if isinstance(condition, _Range):
-            parts = [f"{value} {self.comparison(*condition.comparison())}"]
+            sign, bound = condition.comparison()
+            if type(bound) is date:  # the column may also hold a time of day
+                sign, bound = {"<=": "<", ">": ">="}[sign], bound + timedelta(1)
+            text = f"{value} {sign} {self.literal(_whole(bound))}"
             takes_null = condition.takes_missing
+        elif literals := self.spellings(kind, condition.values):
+            text = _sql_among(value, literals, condition.negated)
+            takes_null = condition.negated != (kind.read(None) in condition.values)
         else:
-            literals = self.spellings(kind, condition.values)
-            if not literals:
-                return f"{value} IS {'NOT ' * condition.negated}NULL"
-            parts = [_sql_among(value, literals, condition.negated)]
-            takes_null = condition.negated != (
-                kind.read(None) in condition.values)
-        if takes_null:
-            parts.append(f"{value} IS NULL")
-        return " OR ".join(parts)
+            return f"{value} IS {'NOT ' * condition.negated}NULL"
+        return f"{text} OR {value} IS NULL" if takes_null else text
 
-    def comparison(self, sign: str, bound: Value) -> str:
-        """Write a sign and a threshold."""
-        if isinstance(bound, time):
-            return f"{sign} {self.dialect.time.format(bound)}"
-        if isinstance(bound, datetime):
-            return f"{sign} {self.dialect.moment.format(bound, type='TIMESTAMP')}"
-        if isinstance(bound, date):  # the column may also hold a time of day
-            after = self.dialect.moment.format(bound + timedelta(1), type="DATE")
-            return f"{'<' if sign == '<=' else '>='} {after}"
-        return f"{sign} {self.literal(_whole(bound))}"
-
-    def value(self, column: str) -> str:
-        """Write what is tested of a column."""
-        return self.reading(column)
-
-    def reading(self, column: str) -> str:
-        """Write what a column is read as."""
-        kind = self.kinds[column]
+    def read(self, column: str, kind: _Kind) -> tuple[str, str]:
+        """Write what a column is read as, and when that would be wrong."""
+        dialect, name = self.dialect, self.name(column)
+        text = (dialect.as_text or "CAST({0} AS CHAR(64))").format(name)
+        if isinstance(kind, _Categories) and not kind.are_numbers:
+            if not dialect.as_text:
+                return name, ""
+            key = dialect.exactly.format(self.key(kind, text))
+            return key, dialect.no_text.format(name) if kind.by_number else ""
+        if self.view.dialect == "sqlite":
+            if isinstance(kind, _Dates):
+                return _sqlite_moment(self, column, kind)
+            return _sqlite_number(self, name, kind)
         if isinstance(kind, _Dates):
-            return self.moment(column)
-        return self.name(column) if _is_textual(kind) else self.number(column)
+            shape = "__:__:__" if isinstance(kind, _Times) else "____-__-__"
+            return name, dialect.no_moment.format(name, text=text, shape=shape)
+        return dialect.as_number.format(name), dialect.no_number.format(name)
 
-    def moment(self, column: str) -> str:
-        """Write a column as a date or a time."""
-        return self.name(column)
-
-    def misread(self, column: str, text: str) -> str:
-        """Write a condition for what is no number or date, given it as text."""
-        kind, name = self.kinds[column], self.name(column)
-        if not isinstance(kind, _Dates):
-            return self.dialect.no_number.format(name)
-        shape = "__:__:__" if isinstance(kind, _Times) else "____-__-__"
-        return self.dialect.no_moment.format(name, text=text, shape=shape)
-
-    def number(self, column: str) -> str:
-        """Write a column as a number, which is NULL if it is missing."""
-        number = self.dialect.as_number.format(self.name(column))
-        return _sql_without(number, self.kinds[column].missing_numbers)
+    def key(self, kind: _Categories, text: str) -> str:
+        """Write what reduces a text about as the kind's `key` does."""
+        if kind.matching != "exact":
+            text = self.dialect.trimmed.format(text)
+        return f"LOWER({text})" if kind.matching == "folded" else text
 
     def spellings(self, kind: _Kind, values: Collection[Value]) -> list[str]:
-        """Write what a column's `value` is, where it means one of these."""
+        """Write what a column is read as, where it means one of some values."""
+        if self.dialect.as_text and _is_textual(kind):
+            return self.keys(cast(_Categories, kind), values)
         return [self.literal(value) for value in values if value is not None]
 
-    def guards(self) -> Iterator[str]:
-        """Yield each condition under which the tree's tests would go wrong."""
-        texts = [str(value) for kind in self.tree.schema.kinds.values()
-                 for value in kind.categories]
-        like_values = set(filter(self.is_like_its_values, self.kinds))
-        if like_values or "\\" in "".join([*texts, *self.kinds]):
-            yield r"LENGTH('\\') = 1"  # as in MySQL and Spark
-        if any(map(_is_textual, self.kinds.values())):
-            yield "'a' = 'A'"  # as in MySQL and SQL Server
-        for column, kind in self.kinds.items():
-            name = self.name(column)
-            width = max(64, 2 * len(column), *map(len, texts))
-            text = f"CAST({name} AS CHAR({width}))"
-            parts = []
-            if column not in like_values:  # some take "name" for text
-                parts.append(f"{text} = {self.literal(column)}")
-            if isinstance(kind, _Categories) and _is_textual(kind):
-                parts.append(self.retyped(kind, name, text))
-            else:
-                parts.append(self.misread(column, text))
-            yield " OR ".join(parts)
-
-    def is_like_its_values(self, column: str) -> bool:
-        """Could a column hold its own name, as one called 1 could?"""
-        kind = self.kinds[column]
-        (value,), strays = kind.read_all([column])
-        return not strays and (bool(kind.midpoint) or kind.has_category(value))
-
-    def retyped(self, kind: _Categories, name: str, text: str) -> str:
-        """Write a condition for a value that is spelled another way."""
-        known = _Sql.spellings(self, kind, kind.values)
-        keys = self.keys(kind, [*kind.values, kind.blank])
-        condition = _sql_among(_sql_key(kind, text), keys)
-        if not known:
-            return condition
-        return f"{_sql_among(name, known, negated=True)} AND {condition}"
-
     def keys(self, kind: _Categories, values: Collection[Value]) -> list[str]:
-        """Write what _sql_key gives for each spelling of some values."""
-        texts = [text for value in values for text in kind.spellings[value]]
-        if kind.matching != "folded":
-            return list(map(self.literal, dict.fromkeys(texts)))
+        """Write what `key` gives for each spelling of some values."""
         keys = []
-        for text in texts:
-            if text.isascii():
+        for text in chain.from_iterable(kind.spellings[value] for value in values):
+            if kind.matching != "folded":
+                keys.append(self.literal(text))
+            elif text.isascii():
                 keys.append(self.literal(text.lower()))
-                continue
-            # Engines differ in which of these letters they can put in lower case.
-            forms = text, text.upper(), unicodedata.normalize("NFD", text)
-            keys += [f"LOWER({self.literal(form)})" for form in forms]
+            else:  # engines differ in which letters they can put in lower case
+                forms = text, text.upper(), unicodedata.normalize("NFD", text)
+                keys += [f"LOWER({self.literal(form)})" for form in forms]
         return list(dict.fromkeys(keys))
 
 
-class _DialectSql(_Sql):
-    """Writes SQL for one engine, which reads text as the tree does."""
+def _standard_guards(sql: _Sql) -> Iterator[tuple[str, str]]:
+    """Yield what could go wrong on an unknown engine, and that in words."""
+    texts = [str(value) for kind in sql.tree.schema.kinds.values()
+             for value in kind.categories]
+    own_names = [name for name, kind in sql.kinds.items() if _may_hold(kind, name)]
+    quirks = ["'a' = 'A'"] * any(map(_is_textual, sql.kinds.values()))
+    if own_names or "\\" in "".join([*texts, *sql.kinds]):
+        quirks.append(r"LENGTH('\\') = 1")
+    yield " OR ".join(quirks), "this engine reads text its own way; use id3's --dialect"
+    names = [f"CAST({sql.name(c)} AS CHAR({max(64, 2 * len(c))})) = {sql.literal(c)}"
+             for c in sql.kinds if c not in own_names]
+    yield "\n    OR ".join(names), "the engine took a column's name for text"
+    yield from sql.guards
+    for column, kind in sql.kinds.items():
+        if isinstance(kind, _Categories) and not kind.are_numbers:
+            name, width = sql.name(column), max(64, *map(len, texts))
+            guard = _sql_among(sql.key(kind, f"CAST({name} AS CHAR({width}))"),
+                               sql.keys(kind, [*kind.values, kind.blank]))
+            if known := sql.spellings(kind, kind.values):
+                guard = f"{_sql_among(name, known, negated=True)}\n    AND {guard}"
+            yield guard, f"{column} is not spelled as it was in training"
 
-    REMARK = "/* NULL where a value would be misread */"
 
-    def reading(self, column: str) -> str:
-        kind = self.kinds[column]
-        if not isinstance(kind, _Categories) or not _is_textual(kind):
-            return super().reading(column)
-        text = self.dialect.as_text.format(self.name(column))
-        return self.dialect.exactly.format(_sql_key(kind, text))
-
-    def spellings(self, kind: _Kind, values: Collection[Value]) -> list[str]:
-        if isinstance(kind, _Categories) and _is_textual(kind):
-            return self.keys(kind, values)
-        return super().spellings(kind, values)
-
-    def guards(self) -> Iterator[str]:
-        for column, kind in self.kinds.items():
-            text = self.dialect.as_text.format(self.name(column))
-            if not _is_textual(kind) and (guard := self.misread(column, text)):
-                yield guard
+def _may_hold(kind: _Kind, text: str) -> bool:
+    """Could a column hold this text, as one called 1 could hold its name?"""
+    (value,), strays = kind.read_all([text])
+    return not strays and (bool(kind.midpoint) or kind.has_category(value))
 
 
-class _SqliteSql(_DialectSql):
-    """Also reads numbers from text, since `.import` makes text of them all."""
+def _sqlite_number(sql: _Sql, name: str, kind: _Kind) -> tuple[str, str]:
+    """Read a number from text too, since `.import` makes text of them all."""
+    digits, group = name, kind.decimal.translate(_SWAP_MARKS)
+    # A word is missing among quantities, but a new value among 0 and 1.
+    has_digit = is_filled = f"{name} GLOB '*[0-9]*'"
+    shapes = ["*G*"] if kind.decimal == "," else []
+    if kind.unit:
+        is_word = kind.unit[0].isalpha() and kind.unit[-1] != "$"
+        digits = f"REPLACE({digits}, {sql.literal(' ' * is_word + kind.unit)}, '')"
+        # An accountant's zero has no digit.
+        is_filled = f"({has_digit} OR INSTR({name}, {sql.literal(kind.unit)}))"
+    if kind.is_grouped:  # the shapes where G is not between groups of three digits
+        digits = f"REPLACE({digits}, '{group}', '')"
+        shapes = ["*G[^0-9]*", "*G?[^0-9]*", "*G??[^0-9]*", "*G???[0-9]*",
+                  "*[0-9][0-9][0-9][0-9]G*", "*[^0-9]0G*"]
+    if kind.decimal == ",":
+        digits = f"REPLACE({digits}, ',', '.')"
+    if isinstance(kind, _Categories):
+        gaps = map(sql.literal, [*_BLANKS, "NA", *kind.missing])
+        is_filled = _sql_among(f"TRIM({name})", list(gaps), negated=True)
+    number = f"CAST({digits} AS NUMERIC)"
+    wrong = [f"{digits} <> {number}"]
+    wrong += [f"' ' || {name} || ' ' GLOB '{s.replace('G', group)}'" for s in shapes]
+    if kind.unit == "%":
+        wrong.append(f"{name} NOT GLOB '*%*'")
+    return (f"CASE WHEN TYPEOF({name}) <> 'text' THEN {name} "
+            f"WHEN {has_digit} THEN {number} END",
+            f"TYPEOF({name}) = 'text' AND {is_filled} AND ({' OR '.join(wrong)})")
 
-    def guarded(self, guards: list[str]) -> str:
-        """Read each column once, in a subquery, since that is long."""
-        if not self.kinds:
-            return super().guarded(guards)
-        readings = ",\n  ".join(
-            f"{self.reading(column)} AS {self.name(column)}"
-            for column in self.kinds)
-        tree = (f"(SELECT {self.case(self.tree.root, 0)}\n"
-                f"FROM (SELECT\n  {readings}))")
-        if not guards:
-            return tree
-        return "\n  ".join(["CASE", *guards]) + f"\nELSE {tree}\nEND"
 
-    def value(self, column: str) -> str:
-        return self.name(column)
-
-    def digits(self, column: str) -> str:
-        """Write a text without its unit and groups, and with a point."""
-        kind, text = self.kinds[column], self.name(column)
-        if kind.unit:
-            is_word = kind.unit[0].isalpha() and kind.unit[-1] != "$"
-            unit = self.literal(" " * is_word + kind.unit)
-            text = f"REPLACE({text}, {unit}, '')"
-        if kind.is_grouped:
-            text = f"REPLACE({text}, '{kind.decimal.translate(_SWAP_MARKS)}', '')"
-        if kind.decimal == ",":
-            text = f"REPLACE({text}, ',', '.')"
-        return text
-
-    def number(self, column: str) -> str:
-        name = self.name(column)
-        number = (f"CASE WHEN TYPEOF({name}) <> 'text' THEN {name} WHEN {name} "
-                  f"GLOB '*[0-9]*' THEN CAST({self.digits(column)} AS NUMERIC) "
-                  "END")
-        return _sql_without(number, self.kinds[column].missing_numbers)
-
-    def iso(self, column: str) -> str:
-        """Write a date as ISO text, if it is that or is like 31/12/2026."""
-        kind, text = self.kinds[column], f"TRIM({self.name(column)})"
-        if isinstance(kind, _Times):
-            return f"CASE WHEN {text} LIKE '_:%' THEN '0' ELSE '' END || {text}"
-        if not isinstance(kind, _Dates) or not kind.order:
-            return text
+def _sqlite_moment(sql: _Sql, column: str, kind: _Dates) -> tuple[str, str]:
+    """Read a date or a time that is ISO text, or is like 31/12/2026."""
+    name = sql.name(column)
+    iso, form, shape = f"TRIM({name})", "%Y-%m-%d %H:%M:%f", "____-__-__%"
+    if isinstance(kind, _Times):
+        iso = f"CASE WHEN {iso} LIKE '_:%' THEN '0' ELSE '' END || {iso}"
+        form, shape = "%H:%M:%f", "__:__%"
+    elif kind.order:
         day, month = (1, 4) if kind.order == "dmy" else (4, 1)
-        return (f"CASE WHEN {text} GLOB '??[-/.]??[-/.][12][0-9]??*' THEN "
-                f"SUBSTR({text}, 7, 4) || '-' || SUBSTR({text}, {month}, 2) || "
-                f"'-' || SUBSTR({text}, {day}, 2) || SUBSTR({text}, 11) "
-                f"ELSE {text} END")
-
-    def moment(self, column: str) -> str:
-        form = "%H:%M:%f"  # its offset is applied
-        if not isinstance(self.kinds[column], _Times):
-            form = "%Y-%m-%d " + form
-        return f"STRFTIME('{form}', {self.iso(column)})"
-
-    def comparison(self, sign: str, bound: Value) -> str:
-        if isinstance(bound, (datetime, time)):
-            text = bound.isoformat(timespec="milliseconds").replace("T", " ")
-            return f"{sign} '{text}'"
-        return super().comparison(sign, bound)
-
-    def misread(self, column: str, text: str) -> str:
-        kind, name = self.kinds[column], self.name(column)
-        if isinstance(kind, _Dates):
-            shape = "__:__%" if isinstance(kind, _Times) else "____-__-__%"
-            return (f"{name} GLOB '*[0-9]*' AND ({self.moment(column)} IS NULL "
-                    f"OR ({self.iso(column)}) NOT LIKE '{shape}')")
-        digits = self.digits(column)
-        wrong = [f"{digits} <> CAST({digits} AS NUMERIC)"]
-        shapes = ["*G*"] if kind.decimal == "," else []
-        if kind.is_grouped:  # where G is not between groups of three digits
-            shapes = ["*G[^0-9]*", "*G?[^0-9]*", "*G??[^0-9]*", "*G???[0-9]*",
-                      "*[0-9][0-9][0-9][0-9]G*", "*[^0-9]0G*"]
-        for shape in shapes:
-            shape = shape.replace("G", kind.decimal.translate(_SWAP_MARKS))
-            wrong.append(f"' ' || {name} || ' ' GLOB '{shape}'")
-        if kind.unit == "%":
-            wrong.append(f"{name} NOT GLOB '*%*'")
-        # A word is missing among quantities, but a new value among 0 and 1.
-        is_filled = f"{name} GLOB '*[0-9]*'"
-        if kind.unit:  # an accountant's zero has no digit
-            is_filled = f"({is_filled} OR INSTR({name}, {self.literal(kind.unit)}))"
-        if isinstance(kind, _Categories):
-            gaps = map(self.literal, [*_BLANKS, "NA", *kind.missing])
-            is_filled = _sql_among(f"TRIM({name})", list(gaps), negated=True)
-        return (f"TYPEOF({name}) = 'text' AND {is_filled} "
-                f"AND ({' OR '.join(wrong)})")
+        iso = (f"CASE WHEN {iso} GLOB '??[-/.]??[-/.][12][0-9]??*' THEN "
+               f"SUBSTR({iso}, 7, 4) || '-' || SUBSTR({iso}, {month}, 2) || '-' || "
+               f"SUBSTR({iso}, {day}, 2) || SUBSTR({iso}, 11) ELSE {iso} END")
+    moment = f"STRFTIME('{form}', {iso})"  # which applies any offset
+    wrong = f"{moment} IS NULL OR ({iso}) NOT LIKE '{shape}'"
+    # It rounds to milliseconds, which may carry a finer time across a threshold.
+    bounds = [_instant(node.test.threshold) for node in sql.leaves
+              if isinstance(node.test, AtMost) and node.test.column == column]
+    edges = [sql.literal(kind.part(bound + timedelta(milliseconds=n)))
+             for bound in bounds for n in (0, 1)]
+    if edges and (kind.has_clock or isinstance(kind, _Times)):
+        wrong += (f" OR {name} GLOB '*.[0-9][0-9][0-9]*[1-9]*' "
+                  f"AND {_sql_among(moment, edges)}")
+    return moment, f"{name} GLOB '*[0-9]*' AND ({wrong})"
 
 
 def _is_textual(kind: _Kind) -> bool:
@@ -8850,13 +8819,16 @@ def _is_textual(kind: _Kind) -> bool:
     return isinstance(kind, _Categories) and not kind.are_numbers
 
 
-def _sql_key(kind: _Categories, text: str) -> str:
-    """Write what reduces a text about as the kind's `key` does."""
-    if kind.matching == "exact":
-        return text
-    if kind.matching == "tidy":
-        return f"TRIM({text})"
-    return f"LOWER(TRIM({text}))"
+def _sql_quoted(text: str, quotes: str, escapes: dict[str, str]) -> str:
+    """Write a name or a string."""
+    _require("\0" not in text, "SQL cannot hold the NUL character in {text!r}; "
+             "use {format:python}", text=text)
+    return quotes[0] + text.translate(str.maketrans(escapes)) + quotes[1]
+
+
+def _sql_comment(text: str) -> str:
+    """Write a comment that no text can end, or nest another in."""
+    return "/* " + re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)", " ", _show(text)) + " */"
 
 
 def _sql_among(value: str, literals: list[str], negated: bool = False) -> str:
@@ -8866,25 +8838,36 @@ def _sql_among(value: str, literals: list[str], negated: bool = False) -> str:
     return f"{value} {'NOT IN' if negated else 'IN'} ({', '.join(literals)})"
 
 
-def _sql_without(number: str, markers: Iterable[float]) -> str:
-    """Write a number that is NULL where it marks a missing one."""
-    for marker in sorted(markers):
-        number = f"NULLIF({number}, {_show(marker)})"
-    return number
+def _sql_without(reading: str, kind: _Kind) -> str:
+    """Make a number NULL where it marks a missing one."""
+    if not _is_textual(kind) and not isinstance(kind, _Dates):
+        for marker in sorted(kind.missing_numbers):
+            reading = f"NULLIF({reading}, {_show(marker)})"
+    return reading
 
 
 def _sql(tree: _Model, view: _View) -> str:
-    """Write one CASE expression."""
-    _check_literals(tree)
-    if view.dialect is None:
-        return _Sql(tree, view, _STANDARD_SQL).write()
-    writer = _SqliteSql if view.dialect == "sqlite" else _DialectSql
-    return writer(tree, view, _DIALECTS[view.dialect]).write()
+    """Write one expression."""
+    return _Sql(tree, view).write()
 
 
 # --- Pictures ---
 
 _MERMAID_EDGES, _MERMAID_CHARACTERS = 500, 50_000
+
+
+def _edge(tree: _Model, condition: _Condition) -> list[str]:
+    """Label the edge that leads to a node. A group has a line for each value."""
+    if isinstance(condition, _Range) or condition.values == (None,):
+        return _wrapped(condition.predicate(), 20)
+    if condition.negated and tree.is_small:
+        return ["any other"]
+    if len(condition.values) == 1:
+        return _wrapped(condition.predicate().removeprefix("= "), 20)
+    lines = [_wrapped(_list_item(value), 26, 1)[0] for value in condition.values]
+    if len(lines) > 4:
+        lines[3:] = [f"and {len(lines) - 3} more"]
+    return ["none of"] * condition.negated + [f"{s}," for s in lines[:-1]] + lines[-1:]
 
 
 def _boxes(tree: _Model, view: _View) -> list[_Box]:
@@ -8893,14 +8876,17 @@ def _boxes(tree: _Model, view: _View) -> list[_Box]:
     boxes: dict[Node, _Box] = {}
     for visit, route in _routes(_drawn_root(tree, view), view.show_depth):
         node, parent, _, depth = visit
-        if not node.outcome.size:
-            boxes[node] = _empty_box(boxes[parent], visit, style)
+        if not node.outcome.size:  # a branch that no training row took
+            title, condition = style.prediction(node), visit.condition()
+            boxes[node] = _Box(boxes[parent], depth, _edge(tree, condition),
+                               _wrapped(title), f"{condition} → {title}",
+                               details=["no rows"], is_dashed=True)
             continue
         is_leaf = not node.branches or depth == view.show_depth
         title = style.title(node) if is_leaf else _show(node.test.column)
         edge, rows = [], "All rows"
         if depth:
-            edge = style.edge(visit, route)
+            edge = _edge(tree, _readable(tree, visit.condition(), route))
             rows = str(visit.condition())
         tooltip = f"{rows} → {title}: {style.heading(node, 30)}"
         box = _Box(boxes.get(parent), depth, edge, _wrapped(title), tooltip)
@@ -8913,14 +8899,6 @@ def _boxes(tree: _Model, view: _View) -> list[_Box]:
         if box.parent:
             box.parent.children.append(box)
     return list(boxes.values())
-
-
-def _empty_box(parent: _Box, visit: _Visit, style: _Style) -> _Box:
-    """Make the box for a branch that no training row took."""
-    title = style.prediction(visit.node)
-    return _Box(parent, visit.depth, _wrapped(_show_category(visit.key), 20),
-                _wrapped(title), f"{visit.condition()} → {title}",
-                details=["no rows"], is_dashed=True)
 
 
 def _dot_label(lines: list[str]) -> str:
@@ -9190,10 +9168,12 @@ def _svg(tree: _Model, view: _View) -> str:
 
 # === Scores ===
 #
-# How well a tree does on rows that it has not learned. Offers _evaluate,
+# How well a tree does on rows that it has not learned. Offers _scores,
 # _cross_validate and _compare_sizes, and what they return.
 
 # --- Evaluation ---
+
+_COMMON = 0.8  # of the rows; beside such a class, the other is rare
 
 
 class _Tested(NamedTuple):
@@ -9305,7 +9285,9 @@ class Evaluation(_Scores):
                 f"{len(folds)} folds from {min(folds):.1%} to {max(folds):.1%}"
                 f", standard deviation {100 * self.spread:.1f} points")
         if self.auc is not None:
-            lines.append(f"AUC {self.auc:.1%}, for how well the rates rank the "
+            # With a rare class, accuracy makes a useful tree look useless.
+            lines.insert(0 if self.baseline > _COMMON else len(lines),
+                         f"AUC {self.auc:.1%}, for how well the rates rank the "
                          "rows; a coin gets 50%")
         return "\n".join([*lines, *self._latest_lines(), "", *self._matrix()])
 
@@ -9376,13 +9358,6 @@ def _scores(tree: _Model, folds: list[_Tested], notes: Iterable[str]) -> _Scores
     scores = kind(tree, folds)
     scores.notes += notes
     return scores
-
-
-def _evaluate(tree: _Model, table: Table) -> _Scores:
-    """Score a tree on a table."""
-    notes: _Notes = {}
-    tested = _tested(tree, tree.known(table, notes))
-    return _scores(tree, [tested], notes.values())
 
 
 # --- Cross-validation ---
@@ -9584,11 +9559,6 @@ class _Format(NamedTuple):
     extensions: str
     takes: tuple[str, ...] = ()  # the options of _View that apply
 
-    @property
-    def folds(self) -> bool:
-        """Can it show just the top of a tree?"""
-        return "show_depth" in self.takes
-
 
 _DRAWN = ("show_depth", "empty_branches")
 _FORMATS = {
@@ -9761,8 +9731,14 @@ class Tree:
 
         It is None for a row that met a value with no branch.
         """
-        numbers = self._model.leaf_numbers()
+        numbers = self._model.leaf_numbers
         return [numbers.get(stop) for stop in self._model.stops(rows, self.notes)]
+
+    def segments(self, data: Any = None) -> list[dict[str, Any]]:
+        """Return a dict for each leaf. `data` adds each one's figures there."""
+        model = self._model
+        new = None if data is None else model.known(_as_table(data, model.schema), {})
+        return _segment_table(model, new)
 
     def why(self, row: Any) -> list[str]:
         """Return the conditions that one row meets on its way down."""
@@ -9813,11 +9789,7 @@ class Tree:
 
     def _repr_svg_(self) -> str:
         """Show a notebook as many levels as fit in about sixty boxes."""
-        widths = list(map(len, _levels(self._model.root)))
-        n_levels = sum(n <= 60 for n in accumulate(widths))
-        if n_levels == 1 and sum(widths[1:2]) <= 200:
-            n_levels = 2
-        return self.export("svg", n_levels - 1)
+        return self.export("svg", _depth_that_fits(self._model.root, 60))
 
     def __eq__(self, other: object) -> bool:
         return (isinstance(other, Tree)
@@ -9896,7 +9868,9 @@ def compare_sizes(data: Any, folds: int | None = None, *, seed: int = 0,
 
 def evaluate(tree: Tree, data: Any) -> Any:
     """Score a tree on data that has its target, as `cross_validate` does."""
-    return _evaluate(tree._model, _as_table(data, tree._model.schema))
+    model, notes = tree._model, _Notes()
+    known = model.known(_as_table(data, model.schema), notes)
+    return _scores(model, [_tested(model, known)], notes.values())
 
 
 def load(path: _Path) -> Tree:
@@ -10034,7 +10008,7 @@ class _Estimator(_Options):
 
     def apply(self, X: Any) -> Any:
         """Return each row's leaf, or 0 if it met a value with no branch."""
-        stops, numbers = self._stops(X), self.tree_._model.leaf_numbers()
+        stops, numbers = self._stops(X), self.tree_._model.leaf_numbers
         return _array([numbers.get(stop, 0) for stop in stops])
 
     def __sklearn_tags__(self) -> Any:
@@ -10206,7 +10180,7 @@ class _Output(_Declared):
         None, _one_of(_FORMATS), ", ".join(_FORMATS))
     output: str | None = _option(
         None, _FILE, "write to a file, in the format of its extension: .txt "
-        ".svg .dot .mmd .py .sql .json, or .csv for predictions")
+        ".svg .dot .mmd .py .sql .json, or .csv for predictions or segments")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -10255,6 +10229,7 @@ def _decoded(argument: Any) -> Any:
     return argument
 
 
+_TERMINAL_LINES = 100
 _LEAVES_TO_WARN_OF = 4  # fewer may well all be pure
 
 
@@ -10315,8 +10290,8 @@ class _Command:
                  "-o cannot write that extension; a picture is .svg, and "
                  "predictions are .csv")
         self.tree_file, self.predictions_file = wanted.output, None
-        if extension == ".csv":
-            _require(wanted.predict, "-o FILE.csv needs {predict}")
+        if extension == ".csv" and (wanted.predict or wanted.format != "segments"):
+            _require(wanted.predict, "-o FILE.csv needs {predict} or {format:segments}")
             self.tree_file, self.predictions_file = None, wanted.output
         _require(not wanted.predict or extension != ".txt",
                  "-o takes predictions as FILE.csv; FILE.txt would get the tree")
@@ -10356,14 +10331,15 @@ class _Command:
         for path in [*self.inputs, __file__]:
             _require(not _is_same_file(path, output),
                      "-o names a file that this run reads; choose another")
-        if self.predictions_file and os.path.getsize(output):
+        if _extension(output) == ".csv" and os.path.getsize(output):
+            own = "predicted" if self.predictions_file else "rows_so_far"
             with suppress(OSError), open(output, "rb") as file:
                 start = file.read(MAX_LINE).replace(b"\0", b"")  # of UTF-16
                 sign = rb"[,;|\t]" if re.match(rb".*[,;|\t]", start) else rb"\W"
-                header = rb'.*%s"?predicted(_\d+)?"?(%s|\s*$)' % (sign, sign)
+                header = rb'.*%s"?%s(_\d+)?"?(%s|\s*$)' % (sign, own.encode(), sign)
                 _require(re.match(rb"(?m)(.*sep=.*\n)?" + header, start),
-                         "-o names a file that has no predicted column, so it "
-                         "may be data; delete it or choose another")
+                         "-o names a file that has no {own} column, so it may be "
+                         "data; delete it or choose another", own=own)
 
     def run(self) -> None:
         """Do the work."""
@@ -10375,21 +10351,21 @@ class _Command:
             tree = opened._model.with_positive(self.options.positive)
             if "proba" in self.given:
                 tree.need_classes("{proba}")
-            notes = opened.notes + self._certainty_note(tree)
-            reports = self._reports(tree, task, notes)
+            notes = dict(enumerate([*opened.notes, *self._advice(tree)]))
+            last_note = self._fold(tree)
+            new = None
+            if self.reports.test:
+                new = tree.known(self._new_table(self.reports.test, tree.schema), notes)
+            reports = list(self._reports(tree, task, new, notes))
             working = []
             if self.reports.explain:
                 working.append(opened.explain(self.given.get("show_depth")))
-            shown = ""
-            if self.format:
-                shown = _FORMATS[self.format].write(tree, _View(**self.view))
-        _say(notes)
+            shown = self._shown(tree, new)
+        _say(notes.values())
         self._write(tree, shown, working, reports)
         if self.wanted.predict:
             self._predict(tree, self.wanted.predict)
-        elif self._is_unreadable(tree):
-            _say(["this tree is large; --compact learns a smaller one, and "
-                  "--show-depth 3 shows its top"])
+        _say(last_note)
 
     def _compare_sizes(self) -> None:
         """Print the score of each size."""
@@ -10402,15 +10378,23 @@ class _Command:
             text += f"For that tree, use --max-leaves {sizes.best}.\n"
         _print(text, sys.stdout)
 
-    def _certainty_note(self, tree: _Model) -> list[str]:
-        """Return a note if probabilities are wanted of an unpruned tree."""
-        if "proba" not in self.given or tree.n_leaves < _LEAVES_TO_WARN_OF:
-            return []
-        pure = [leaf.outcome.is_pure for leaf in _leaves(tree.root)]
-        if fmean(pure) < 2 / 3 or self.options.is_small or self.options.prune:
-            return []
-        return ["most leaves of an unpruned tree have one class, so they claim "
-                "certainty; --compact gives rates to rank by"]
+    def _advice(self, tree: _Model) -> Iterator[str]:
+        """Yield a note if what was asked for is likely to mislead."""
+        leaves, given = _leaves(tree.root), self.given
+        is_grown = not tree.is_small and not self.options.prune
+        if "proba" in given and is_grown and len(leaves) >= _LEAVES_TO_WARN_OF:
+            if fmean(leaf.outcome.is_pure for leaf in leaves) >= 2 / 3:
+                yield ("most leaves of an unpruned tree have one class, so they claim "
+                       "certainty; --compact gives rates to rank by")
+        if self.format in ("sql", "python") and not self.view.keys() & {"proba", "leaf"}:
+            if len(leaves) > len({leaf.label for leaf in leaves}) == 1:
+                yield (f"every leaf gives {_show(leaves[0].label)}, so this code always "
+                       "does; --proba makes it give each leaf's rate")
+        seen = {"training": self.file, "pruning": self.reports.prune_with}
+        for use, path in seen.items():
+            if path and self.reports.test and _is_same_file(path, self.reports.test):
+                yield (f"--test names the {use} file, so its score flatters the tree; "
+                       "--cv 10 gives a fair one")
 
     def _task(self) -> _Task:
         """Read what there is to learn from."""
@@ -10426,33 +10410,48 @@ class _Command:
         """Read rows to test or prune with. One that cannot be read is skipped."""
         return replace(_read(path, self.reading, schema), is_lenient=True)
 
-    def _reports(self, tree: _Model, task: _Task | None,
-                 notes: list[str]) -> list[str]:
+    def _reports(self, tree: _Model, task: _Task | None, new: _Known | None,
+                 notes: _Notes) -> Iterator[str]:
         """Work out the reports that follow the tree."""
-        reports = []
         if self.reports.cv and task:
             result = _cross_validate(task, tree, self.reports.cv, self.reports.seed)
-            reports.append("Cross-validation: each row is tested on a tree "
-                           f"learned without it\n{result}")
+            yield ("Cross-validation: each row is tested on a tree learned "
+                   f"without it\n{result}")
         if self.reports.importance:
-            reports.append(_importance_text(tree))
-        if path := self.reports.test:
-            result = _evaluate(tree, self._new_table(path, tree.schema))
-            notes += result.notes + _unseen_note(result.unseen, result.n_rows)
-            seen = {"training": self.file, "pruning": self.reports.prune_with}
-            notes += [f"--test names the {use} file, so its score flatters the "
-                      "tree; --cv 10 gives a fair one"
-                      for use, other in seen.items()
-                      if other and _is_same_file(path, other)]
-            reports.append(f"Test on {_show(path)}\n{result}")
-        return reports
+            yield _importance_text(tree)
+        if new:
+            result = _scores(tree, [_tested(tree, new)], ())
+            notes["unseen"] = _unseen_note(result.unseen, result.n_rows)
+            yield f"Test on {_show(self.reports.test)}\n{result}"
 
-    def _is_unreadable(self, tree: _Model) -> bool:
-        """Was a large tree drawn whole, for a user who may know no better?"""
-        if self.is_saved or self.options.is_small or "show_depth" in self.view:
-            return False
-        is_drawn = self.format is not None and _FORMATS[self.format].folds
-        return is_drawn and tree.n_leaves > _READABLE_LEAVES
+    def _fold(self, tree: _Model) -> list[str]:
+        """Fold a tree that would flood a terminal. Return a note on a large one."""
+        if not self.format or "show_depth" not in _FORMATS[self.format].takes:
+            return []
+        if "show_depth" in self.view or tree.n_leaves <= _READABLE_LEAVES:
+            return []
+        notes = []
+        depth = _depth_that_fits(tree.root, _TERMINAL_LINES)
+        is_on_screen = self.format == "text" and not self.tree_file and sys.stdout.isatty()
+        if is_on_screen and depth < tree.depth:
+            self.view["show_depth"] = self.given["show_depth"] = depth
+            notes.append(f"folded the tree below depth {depth}; --show-depth "
+                         f"{tree.depth}, a pipe or -o tree.txt gets all of it")
+        if not self.is_saved and not tree.is_small:
+            notes.append("this tree is large; --compact learns a smaller one")
+        return notes
+
+    def _shown(self, tree: _Model, new: _Known | None) -> str:
+        """Return the tree in its format, if it is to be written."""
+        view = _View(**self.view)
+        if self.format != "segments":
+            return _FORMATS[self.format].write(tree, view) if self.format else ""
+        if _extension(self.tree_file or "") != ".csv":
+            return _segments(tree, view, new)
+        records = _segment_table(tree, new)
+        rows = [["" if cell is None else str(cell) for cell in record.values()]
+                for record in records]
+        return "\ufeff" + _csv_text([list(records[0]), *rows], ",")[0].rstrip("\n")
 
     def _write(self, tree: _Model, shown: str, working: list[str],
                reports: list[str]) -> None:
@@ -10519,7 +10518,7 @@ class _Predictions:
         self.tree = tree
         self.reader = reader
         self.proba = view.proba
-        self.leaf_numbers = tree.leaf_numbers() if view.leaf else {}
+        self.leaf_numbers = tree.leaf_numbers if view.leaf else {}
         self.why = why
         self.n_rows = 0
         self.n_unseen = 0
@@ -10540,7 +10539,10 @@ class _Predictions:
             if header:
                 self.decimal = reader.file.decimal_mark(table)
             rows = _picker(table.lines)(dict(block))
-            yield self._csv_text(header + self._predicted(table, rows))
+            text, n_formulas = _csv_text(header + self._predicted(table, rows),
+                                         reader.file.delimiter)
+            self.n_formulas += n_formulas
+            yield text
             header = []
         _require(self.n_rows, "{name} has no rows below its header",
                  name=reader.name)
@@ -10600,31 +10602,10 @@ class _Predictions:
             cells.append(str(self.leaf_numbers.get(stop, "")))
         return cells
 
-    def _csv_text(self, rows: list[list[str]]) -> str:
-        """Write CSV in which a spreadsheet takes no cell for a formula."""
-        cells = "\0" + "\0".join(map("\0".join, rows))
-        signed = Counter(re.findall(r"\0([\t\r ]*[-=+@][^\0]*)", cells))
-        formulas = {cell for cell in signed if len(cell) > 1
-                    and not (_floats([cell], ".") or _is_number(cell))}
-        if formulas:
-            self.n_formulas += sum(signed[cell] for cell in formulas)
-            rows = [["'" + cell if cell in formulas else cell for cell in row]
-                    for row in rows]
-        text = io.StringIO()
-        # Before Python 3.13, csv leaves a lone \r unquoted.
-        delimiter = self.reader.file.delimiter
-        quoting: Any = csv.QUOTE_MINIMAL
-        if "\r" in cells or delimiter == " " and "\0\0" in cells + "\0":
-            quoting = csv.QUOTE_ALL
-        writer = csv.writer(text, delimiter=delimiter,
-                            lineterminator="\n", quoting=quoting)
-        writer.writerows(rows)
-        return text.getvalue()
-
     def notes(self) -> list[str]:
         """Say what was met, once all the rows are written."""
         notes = [*self.reader.notes.values(), *self.cell_notes.values(),
-                 *_unseen_note(self.n_unseen, self.n_rows)]
+                 _unseen_note(self.n_unseen, self.n_rows)]
         if self.n_unread:
             notes.append(_unread_note(self.n_unread, self.first_unread))
         if self.n_formulas:
@@ -10634,12 +10615,29 @@ class _Predictions:
         return notes
 
 
-def _unseen_note(n_unseen: float, n_rows: float) -> list[str]:
+def _csv_text(rows: list[list[str]], delimiter: str) -> tuple[str, int]:
+    """Write CSV in which no cell is a formula. Count those that had to be kept so."""
+    cells = "\0" + "\0".join(map("\0".join, rows))
+    signed = Counter(re.findall(r"\0([\t\r ]*[-=+@][^\0]*)", cells))
+    formulas = {cell for cell in signed if len(cell) > 1
+                and not (_floats([cell], ".") or _is_number(cell))}
+    if formulas:
+        rows = [["'" + cell if cell in formulas else cell for cell in row]
+                for row in rows]
+    text = io.StringIO()
+    quoting: Any = csv.QUOTE_MINIMAL
+    # Before Python 3.13, csv leaves a lone \r unquoted.
+    if "\r" in cells or delimiter == " " and "\0\0" in cells + "\0":
+        quoting = csv.QUOTE_ALL
+    writer = csv.writer(text, delimiter=delimiter, lineterminator="\n", quoting=quoting)
+    writer.writerows(rows)
+    return text.getvalue(), sum(signed[cell] for cell in formulas)
+
+
+def _unseen_note(n_unseen: float, n_rows: float) -> str:
     """Return the note on new values, if there were any."""
-    if not n_unseen:
-        return []
-    return [f"{n_unseen} of {_plural(n_rows, 'row')} met a value that the "
-            "tree had not seen at that test"]
+    return (f"{n_unseen} of {_plural(n_rows, 'row')} met a value that the tree had "
+            "not seen at that test") if n_unseen else ""
 
 
 # --- The console ---
@@ -10682,7 +10680,7 @@ def _write_bytes(pieces: Iterable[bytes], stream: TextIO) -> None:
 
 def _say(messages: Iterable[str], kind: str = "note") -> None:
     """Print notes or an error."""
-    for message in messages:
+    for message in filter(None, messages):
         _print(f"{kind}: {_show(_for_command(message))}\n", sys.stderr)
 
 

@@ -777,7 +777,8 @@ class TestDatesAndOrders:
         ("%Y-%m-%d", "03/04/2026"), ("%d/%m/%Y", "4/30/26")])
     def test_nor_is_it_when_predicting(self, run, spelling, new):
         id3.learn(dated(spelling)).save("m.json")
-        assert "line 2: 'day' must hold dates" in run("m.json", "--predict", write(f"day\n{new}\n"))[2]
+        messages = run("m.json", "--predict", write(f"day\n{new}\n"))[2]
+        assert "line 2: 'day' must hold dates" in messages
         assert run("m.json", "--predict", "t.csv", "--dates", "mdy")[0] == 0
 
     def test_offsets_compare_as_instants(self):
@@ -1500,10 +1501,11 @@ class TestChoosingColumns:
         assert "t" not in id3.learn({"t": range(30), "k": "p q".split() * 15,
                                      "y": list("AB") * 15}).features
 
-    def test_a_column_gets_one_note_and_many_columns_get_few(self):
+    def test_notes_of_one_sort_become_one(self):
         names = [f"n{i}" for i in range(99)]
         rows = [[word] * 99 + ["p", "A"] for word in "a b c d e ef EF".split()]
-        assert len(id3.learn(save_rows(rows, "t.csv", [*names, "k", "y"])).notes) == 21
+        note, = id3.learn(save_rows(rows, "t.csv", [*names, "k", "y"])).notes
+        assert re.fullmatch("left out n0, .*; likewise n1, .* and 86 more", note)
 
     def test_a_column_that_gives_the_class_away_is_questioned(self):
         rows = [[*row[:-1], row[-1].upper(), row[-1]] for row in noisy_table(300, 2, "ft")]
@@ -2145,7 +2147,7 @@ class TestSmallTrees:
         assert tree.n_leaves <= small.get("max_leaves", math.inf)
         assert tree.depth <= options.get("max_depth", math.inf)
         reached = Counter(zip(tree.apply(rows * 3), [row[-1] for row in rows * 3]))
-        for leaf, number in tree._model.leaf_numbers().items():
+        for leaf, number in tree._model.leaf_numbers.items():
             assert leaf.outcome == {label: n for (at, label), n in reached.items() if at == number}
             assert not tree.depth or leaf.outcome.n_rows >= options.get("min_leaf", 1)
 
@@ -2470,6 +2472,84 @@ class TestRates:
         assert "certainty" not in run(new, "--compact", "--predict", new, "--proba")[2]
 
 
+TERMS = ([["month", "yes"]] * 40 + [["month", "no"]] * 30 + [["year", "yes"]] * 20
+         + [["year", "no"]] * 70 + [["long", "no"]] * 90)
+
+
+class TestSegments:
+    BEFORE = "plan,left\n" + "a,yes\n" * 8 + "a,no\n" * 12 + "b,yes\n" + "b,no\n" * 19
+    AFTER = "plan,left\n" + "a,yes\n" * 3 + "a,no\n" * 27 + "c,no\n"
+
+    def test_new_rows_stand_beside_the_training_rows(self, run):
+        run(write(self.BEFORE), "--max-leaves", 2, "-o", "m.json")
+        output = run("m.json", "--format", "segments", "--test", write(self.AFTER, "new.csv"))[1]
+        assert [line.split()[:3] + line.split()[-5:] for line in output.splitlines()[3:5]] == [
+            "1 20 40% 30 10% plan = a".split(), "2 20 5.0% 0 - plan = b".split()]
+        assert "test rows  test rate" in output
+
+    def test_as_records(self):
+        first, second = learn_text(self.BEFORE).segments(write(self.AFTER, "new.csv"))
+        assert first == pytest.approx({
+            "leaf": 1, "rows": 20, "rate": 0.4, "lift": 16 / 9, "rows_so_far": 0.5,
+            "found_so_far": 8 / 9, "test_rows": 30, "test_rate": 0.1, "rule": "plan = a"})
+        assert (second["test_rows"], second["test_rate"]) == (0, None)
+
+    def test_new_means_are_weighted_and_new_rows_counted(self):
+        rows = [["p", 1, 1, -2], ["q", 1, 1, 9]]
+        tree = id3.learn(rows, count=2, weight=3, numeric=4)
+        last = tree.segments([["p", 2, 1, 0], ["p", 1, 6, 4]])[-1]
+        assert (last["test_rows"], last["test_mean"], last["lift"]) == (3, pytest.approx(3), None)
+
+    def test_of_three_classes_each_has_its_own_rate(self):
+        tree = id3.learn([["p", "A"], ["p", "A"], ["p", "B"], ["q", "C"]])
+        assert [(row["class"], row["rate"], row["test_rate"]) for row in tree.segments(
+            [["p", "B"], ["q", "C"]])] == [("A", 2 / 3, 0), ("C", 1, 1)]
+
+    def test_as_csv_whose_text_stays_text(self, run):
+        write(self.BEFORE.replace("plan", "=plan"))
+        for _ in "first", "again":
+            assert run("t.csv", "--format", "segments", "-o", "s.csv")[0] == 0
+        first, _ = csv.DictReader(Path("s.csv").read_text("utf-8-sig").splitlines())
+        assert (first["leaf"], first["rate"], first["rule"]) == ("1", "0.4", "'=plan = a")
+        assert run("t.csv", "--format", "segments", "-o", write(SKY, "data.csv"))[0] == 2
+
+    def test_a_segment_has_one_number_everywhere(self):
+        tree = id3.learn(TERMS, max_leaves=3)
+        number, = tree.apply([["year"]])
+        assert tree.segments()[number - 1]["rule"] == "column1 = year"
+        assert f"(90)\\nsegment {number}" in tree.export("dot")
+        assert f"/* segment {number}: 90 rows, 22% yes */" in tree.export("sql")
+
+    def test_a_small_tree_names_the_rest_but_its_rules_stay_exact(self):
+        id3.learn([[term, term] for term, _ in TERMS], max_leaves=3).save("m.json")
+        tree = id3.load("m.json")
+        for form in "text", "segments", "dot":
+            assert not re.search("!=|not in|any other", tree.export(form))
+        assert "not in (" in tree.export("rules")
+        assert "!=" in str(id3.learn(TERMS, binary=True))
+
+    @pytest.mark.parametrize("rest, shown", [("bcd", "in (b, c, d)"), ("bcde", "!= a")])
+    def test_the_rest_is_named_up_to_three_values(self, rest, shown):
+        rows = [["a", "A"]] * 9 + [[value, "B"] for value in rest]
+        assert f"column1 {shown} →" in str(id3.learn(rows, max_leaves=2))
+
+    def test_a_long_group_starts_with_its_commonest_and_counts_what_it_hides(self):
+        rows = [[f"v{n}, x", "AB"[n < 14]] for n in range(30) for _ in range(5 + n)]
+        tree = id3.learn(rows, max_leaves=2)
+        assert re.search(r'in \("v13, x", "v12, x", .* and 2 more\)', str(tree))
+        assert "and 11 more" in tree.export("svg") and "v0, x" in tree.segments()[0]["rule"]
+
+    def test_a_tiny_leaf_does_not_wash_out_the_other_shades(self):
+        rows = [[key, n < hits] for key, hits in zip("pqr", (1, 4, 8)) for n in range(100)]
+        svg = id3.learn([*rows, ["s", True]], positive=True).export("svg")
+        _, p, q, r, _ = [int(green, 16) for green in re.findall('rx="6" fill="#..(..)', svg)]
+        assert p - q > 20 and q - r > 20
+
+    def test_a_rare_class_leads_with_auc(self):
+        assert str(id3.cross_validate(risk_table(), 2, max_leaves=2)).startswith("AUC")
+        assert str(id3.cross_validate(TERMS, 2)).startswith("accuracy")
+
+
 class TestText:
     def test_show_depth_marks_what_it_folds(self):
         tree = id3.learn(TENNIS)
@@ -2746,6 +2826,53 @@ class TestEveryRouteGivesTheCommandsClass:
         assert tree.predict(write("w\n1,5\n2,5\n")) == ["A", "B"]
         with pytest.raises(id3.Error, match="give the tree its path"):
             tree.predict(id3.read_csv("t.csv"))
+
+
+class TestSqlForPeople:
+    CHURN = ROOT / "data/churn.csv"
+
+    def test_plain_sql_is_the_bare_tree(self):
+        tree = id3.learn(self.CHURN, max_leaves=6)
+        sql = tree.export("sql", dialect="plain")
+        assert sql.count("WHEN") == 5 and not re.search("CAST|LOWER|THEN NULL", sql)
+        rows = list(csv.DictReader(self.CHURN.read_text().splitlines()))
+        typed = [{name: cell or None for name, cell in row.items()} for row in rows]
+        assert run_sql(tree, typed, "plain", "NUMERIC", leaf=True) == tree.apply(rows)
+
+    @pytest.mark.parametrize("dialect", [None, *id3._ENGINES])
+    def test_it_says_what_it_gives_and_what_each_guard_is_for(self, dialect):
+        sql = id3.learn(self.CHURN, max_leaves=6).export("sql", dialect=dialect, proba=True)
+        assert sql.startswith("/* Gives the rate of left = yes.")
+        assert sql.count("THEN NULL") == sql.count("THEN NULL /* ")
+
+    def test_postgres_reads_each_column_once(self):
+        sql = id3.learn(self.CHURN, max_leaves=6).export("sql", dialect="postgres")
+        assert sql.count('+"calls"') == 1 and 'WHEN "fee" > 70 THEN' in sql
+
+    @pytest.mark.parametrize("execute", [run_sql, run_sqlite_dialect, run_duckdb])
+    def test_no_text_can_end_a_comment(self, execute):
+        rows = [{"a*/": 2, "*/1/*": "/*/"}, {"a*/": 8, "*/1/*": "*/\n*"}]
+        assert execute(id3.learn(rows), rows) == ["/*/", "*/\n*"]
+
+    def test_text_is_trimmed_as_the_tree_trims_it(self):
+        tree = learn_text(SKY)
+        rows = [{"sky": "rain" + end, "wind": end + "high"} for end in "\r\t\xa0"]
+        assert tree.predict(rows) == ["no"] * 3
+        assert run_sqlite_dialect(tree, rows) == run_duckdb(tree, rows, "postgres") == ["no"] * 3
+
+    def test_mysql_guards_against_bits_and_trims_more_than_spaces(self):
+        sql = learn_text("ok,y\nyes,A\nno,B\n").export("sql", dialect="mysql")
+        assert "IN (X'00', X'01') THEN NULL" in sql and "[[:space:]]+$" in sql
+
+    def test_sqlite_never_rounds_a_time_across_a_threshold(self):
+        tree = learn_text("at,y\n2026-03-01 09:00,A\n2026-03-01 11:00,B\n")
+        rows = [{"at": f"2026-03-01 {clock}"} for clock in (
+            "10:00:00.000000", "10:00:00.000400", "10:00:00.001", "10:00:07.000400")]
+        assert run_sqlite_dialect(tree, rows) == ["A", None, "B", "B"]
+
+    def test_code_that_always_gives_one_class_points_to_proba(self, run):
+        args = write(TestSegments.BEFORE), "--format", "sql"
+        assert "--proba" in run(*args)[2] and not run(*args, "--proba")[2]
 
 
 class TestCodeRefusals:
@@ -3106,6 +3233,13 @@ class TestCommand:
     def test_a_large_tree_points_to_compact(self, run):
         rows = "".join(f"{i}.5,{'AB'[i % 2]}\n" for i in range(99))
         assert "--compact" in run(write("x,y\n" + rows))[2]
+
+    def test_a_terminal_gets_a_large_tree_folded_and_a_pipe_all_of_it(self, run, monkeypatch):
+        whole = run(save_rows(noisy_table(900, 2, "ff", 0.3), "t.csv"))[1]
+        monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+        _, folded, notes = run("t.csv")
+        assert 50 < folded.count("\n") < 105 < whole.count("\n")
+        assert run("t.csv", *re.search(r"--show-depth \d+", notes)[0].split())[1] == whole
 
     @pytest.mark.parametrize("args, status, message", [
         ("absent.csv", 1, "cannot read absent.csv"), (".", 1, "cannot read"),
