@@ -8745,11 +8745,15 @@ def _standard_guards(sql: _Sql) -> Iterator[tuple[str, str]]:
     yield from sql.guards
     for column, kind in sql.kinds.items():
         if isinstance(kind, _Categories) and not kind.are_numbers:
-            name, width = sql.name(column), max(64, *map(len, texts))
-            guard = _sql_among(sql.key(kind, f"CAST({name} AS CHAR({width}))"),
+            name = sql.name(column)
+            text = f"CAST({name} AS CHAR({max(64, *map(len, texts))}))"
+            guard = _sql_among(sql.key(kind, text),
                                sql.keys(kind, [*kind.values, kind.blank]))
+            if kind.matching != "exact":  # TRIM leaves tabs and no-break spaces
+                guard += (f"\n    OR SUBSTR({text}, 1, 1) < ' ' OR {text} LIKE '%\xa0%'"
+                          f"\n    OR SUBSTR({text}, LENGTH({text})) < ' '")
             if known := sql.spellings(kind, kind.values):
-                guard = f"{_sql_among(name, known, negated=True)}\n    AND {guard}"
+                guard = f"{_sql_among(name, known, negated=True)}\n    AND ({guard})"
             yield guard, f"{column} is not spelled as it was in training"
 
 

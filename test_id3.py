@@ -2859,6 +2859,8 @@ class TestSqlForPeople:
         rows = [{"sky": "rain" + end, "wind": end + "high"} for end in "\r\t\xa0"]
         assert tree.predict(rows) == ["no"] * 3
         assert run_sqlite_dialect(tree, rows) == run_duckdb(tree, rows, "postgres") == ["no"] * 3
+        for one_changed in {"sky": "rain"}, {"wind": "high"}:
+            assert run_sql(tree, [{**row, **one_changed} for row in rows]) == [None] * 3
 
     def test_mysql_guards_against_bits_and_trims_more_than_spaces(self):
         sql = learn_text("ok,y\nyes,A\nno,B\n").export("sql", dialect="mysql")
