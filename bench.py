@@ -254,10 +254,6 @@ class ScikitLearn:
     def fit(self, weights: list[float] | None = None) -> None:
         self.tree.fit(*self.encoded(), sample_weight=weights)
 
-    def search_sizes(self) -> None:
-        from sklearn.model_selection import GridSearchCV
-        GridSearchCV(self.tree, {"max_leaf_nodes": SIZES}, cv=3).fit(*self.encoded())
-
     def predict(self, rows: list[list[Any]]) -> Any:
         return self.tree.predict(self.encode(rows)[0])
 
@@ -284,32 +280,36 @@ def fit_part(files: list[Path], seed: int) -> None:
     race("Textbook fit, other tables", fits([*map(read, files), *odd_tables(seed)]))
 
 
-def small_part(files: list[Path], seed: int) -> None:
-    some = [*map(read, files), *large_tables(seed)]
-    results = list(fits(some, compact=True))
-    race("compact, beside one full fit", results)
-    race("compact, beside a grid search for a size",
-         ((name, ours, seconds(ScikitLearn(data).search_sizes))
-          for data, (name, ours, _) in zip(some, results)))
-    race("8 leaves, beside a greedy 8", fits(some, {"max_leaf_nodes": 8}, max_leaves=8))
+def small_tables(seed: int, classes: int) -> list[Data]:
+    return [generate(name, n_rows, numbers, texts, classes, seed=seed)
+            for n_rows in (30_000, 100_000)
+            for name, numbers, texts in [("numbers", 10, 0), ("mixed", 6, 6)]]
 
 
-def weights_part(files: list[Path], seed: int) -> None:
-    def result(data: Data) -> tuple[str, float, float]:
+def weighted_fits(some: Iterable[Data], seed: int,
+                  **options: Any) -> Iterator[tuple[str, float, float]]:
+    for data in some:
         draw = random.Random(seed)
         weights = [draw.uniform(0.2, 5) for _ in data.rows]
         rows = [[weight, *row] for weight, row in zip(weights, data.rows)]
-        ours = partial(id3.learn, rows, names=["weight", *data.header], weight="weight")
-        return data.name, seconds(ours), seconds(partial(ScikitLearn(data).fit, weights))
-
-    race("Fit with weights", map(result, [*map(read, files), *large_tables(seed)]))
+        ours = partial(id3.learn, rows, names=["w", *data.header], weight="w", **options)
+        yield data.name, seconds(ours), seconds(partial(ScikitLearn(data).fit, weights))
 
 
-def amounts_part(files: list[Path], seed: int) -> None:
-    some = [generate(name, 100_000, numbers, texts, classes=0, seed=seed)
-            for name, numbers, texts in [("text", 0, 15), ("mixed", 6, 6), ("numbers", 10, 0)]]
-    race("Amounts, a full tree", fits(some))
-    race("Amounts, compact beside one full fit", fits(some, compact=True))
+def small_part(files: list[Path], seed: int) -> None:
+    some, amounts = [*map(read, files), *small_tables(seed, 2)], small_tables(seed, 0)
+    eight, balanced = {"max_leaf_nodes": 8}, {"class_weight": "balanced"}
+    race("8 leaves, amounts, beside a greedy 8", fits(amounts, eight, max_leaves=8))
+    race("8 leaves, classes, beside a greedy 8", fits(some, eight, max_leaves=8))
+    race("compact, amounts, beside one full fit", fits(amounts, compact=True))
+    race("compact, weights", weighted_fits(some, seed, compact=True))
+    race("compact, class weights", fits(some, balanced, compact=True, **balanced))
+    race("compact, classes", fits(some, compact=True))
+
+
+def full_part(files: list[Path], seed: int) -> None:
+    race("A full tree of amounts", fits(small_tables(seed, 0)))
+    race("A full tree with weights", weighted_fits(small_tables(seed, 2), seed))
 
 
 def predict_part(files: list[Path], seed: int) -> None:
@@ -500,7 +500,7 @@ def against(path: Path, files: list[Path], seed: int) -> None:
     report(f"CPU time, as a multiple of {path.name}'s", "table | fit | predict", rows())
 
 
-PARTS = {"fit": fit_part, "small": small_part, "weights": weights_part, "amounts": amounts_part,
+PARTS = {"fit": fit_part, "small": small_part, "full": full_part,
          "predict": predict_part, "command": command_part, "cores": cores_part,
          "files": files_part, "features": features_part, "accuracy": accuracy_part}
 

@@ -62,7 +62,7 @@ import unicodedata
 import zlib
 from array import array
 from bisect import bisect_right
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import (
     Callable, Collection, Iterable, Iterator, Mapping, Sequence)
 from contextlib import ExitStack, contextmanager, suppress
@@ -76,7 +76,7 @@ from heapq import heappop, heappush, nsmallest
 from itertools import (
     accumulate, chain, compress, count, cycle, groupby, islice, product, repeat)
 from numbers import Integral, Number, Real
-from operator import add, itemgetter, lt, mul, sub
+from operator import add, itemgetter, lt, mul, ne, sub
 from random import Random
 from statistics import NormalDist, fmean, median, stdev
 from typing import (
@@ -405,11 +405,6 @@ def _centred(amounts: Sequence[float], weights: Sequence[float] | None
     middle = math.fsum(map(mul, shifted, weights)) / math.fsum(weights)
     return first + middle, [(amount - middle) * weight
                             for amount, weight in zip(shifted, weights)]
-
-
-def _squared_error(centred: Sequence[float], weights: Sequence[float]) -> float:
-    """Sum weight x distance squared, given what _centred returns."""
-    return math.fsum([d / w * d for d, w in zip(centred, weights) if w])
 
 
 # --- More impurities ---
@@ -3644,8 +3639,14 @@ def _condensed(cells: Sequence[Cell]) -> tuple[Sequence[Cell], Sequence[int]]:
 def _encode(meanings: Sequence[Value], codes: Sequence[int], is_ordered: bool
             ) -> tuple[Sequence[Value], Sequence[int]]:
     """Return the values and codes for rows that hold meanings[codes[row]]."""
-    types = set(map(type, meanings)) - {type(None)}
+    types = set(map(type, meanings))
+    if not is_ordered and not types <= {str, int, float, bool, type(None)}:
+        meanings = list(map(_plain, meanings))
+        types = set(map(type, meanings))
     values: Sequence[Value]
+    if types == {float}:  # fresh floats lie together in memory, and sort faster
+        meanings = array("d", meanings).tolist()
+    types.discard(type(None))
     if is_ordered or types <= {int, float, bool}:
         values, new_codes = _ranked(meanings)
     else:
@@ -3764,7 +3765,7 @@ def _guess_feature(cells: _Cells) -> _Guess:
     if declared:
         return _as_typed(cells)
     if not cells.table.is_text(cells.name):
-        return _as_given(cells)
+        return _as_given(cells, _as_typed(cells))
     guess = _as_dates(cells) or _as_numbers(cells) or _as_text(cells)
     if isinstance(guess.column.kind, _Numbers) and not _are_quantities(guess.column):
         return _as_categories(guess)
@@ -3780,7 +3781,7 @@ def _guess_target(cells: _Cells) -> _Guess:
         return _as_typed(cells)
     if not cells.table.is_text(cells.name):
         guess = _as_typed(cells)
-        return _as_declared_numbers(cells) if _are_amounts(guess.column) else guess
+        return _as_given(cells, guess) if _are_amounts(guess.column) else guess
     guess = _as_numbers(cells) or _as_text(cells)
     if guess.n_numbers > _FEW_WHOLES:
         return _as_declared_numbers(cells)  # which names the first word
@@ -3812,10 +3813,7 @@ def _as_declared_numbers(cells: _Cells) -> _Guess:
 def _as_typed(cells: _Cells) -> _Guess:
     """Read each spelling or Python value as a category. Numbers come in order."""
     if not cells.table.is_text(cells.name):
-        values = cells.distinct
-        if not set(map(type, values)) <= {str, int, float, bool, type(None)}:
-            values = list(map(_plain, values))
-        return _Guess(cells.column(_Categories(), values))
+        return _Guess(cells.column(_Categories(), cells.distinct))
     kind = _Categories(cells.missing, matching="tidy")
     column = cells.column(kind, cells.tidied())
     numbers: Any = _floats(column.values, ".")
@@ -3825,9 +3823,9 @@ def _as_typed(cells: _Cells) -> _Guess:
     return _Guess(column.reordered(order))
 
 
-def _as_given(cells: _Cells) -> _Guess:
+def _as_given(cells: _Cells, typed: _Guess) -> _Guess:
     """Take Python values by their types. Text may still be dates or numbers."""
-    column = _as_typed(cells).column
+    column = typed.column
     types = {float} if isinstance(column.values, array) else set(map(type, column.values))
     if all(issubclass(t, Number) and not issubclass(t, complex) for t in types):
         if not types <= {int, float, bool}:  # such as Decimal
@@ -4291,6 +4289,11 @@ class _Training:
         """Each row's amount."""
         return list(map(float, self.labels.cells()))
 
+    @cached_property
+    def centred(self) -> tuple[float, list[float]]:
+        """Their mean, and each one's distance from it times its weight."""
+        return _centred(self.amounts, self.masses if self.is_weighed else None)
+
     @property
     def is_weighed(self) -> bool:
         """Do some rows count for more than others?"""
@@ -4357,23 +4360,23 @@ class _Training:
         prices = _picker(self.target.codes)(list(self.prices.values()))
         return list(map(mul, self.masses, prices))
 
-    def spread(self, rows: Sequence[int]) -> tuple[_Spread, list[float]]:
-        """Return what some rows' amounts come to, and those amounts centred."""
+    def spread(self, rows: Sequence[int]) -> _Spread:
+        """Return what some rows' amounts come to."""
         pick = _picker(rows)
         if not self.is_weighed:
-            mean, centred = _centred(pick(self.amounts), None)
-            errors = math.fsum(map(mul, centred, centred))
-            return _Spread(len(rows), len(rows), mean, errors), centred
+            n, amounts = len(rows), pick(self.amounts)
+            mean = amounts[0] + math.fsum(map(sub, amounts, repeat(amounts[0]))) / n
+            return _Spread(n, n, mean, math.dist(amounts, (mean,) * n) ** 2)
         weights = pick(self.masses)
         mean, centred = _centred(pick(self.amounts), weights)
-        errors = _squared_error(centred, weights)
+        errors = math.fsum([d / w * d for d, w in zip(centred, weights) if w])
         n_rows = sum(pick(self.counts)) if self.counts else len(rows)
-        return _Spread(n_rows, sum(weights), mean, errors), centred
+        return _Spread(n_rows, sum(weights), mean, errors)
 
     def outcome(self, rows: Sequence[int]) -> Outcome:
         """Return what some rows come to."""
         if self.has_amounts:
-            return self.spread(rows)[0]
+            return self.spread(rows)
         pick = _picker(rows)
         labels = pick(self.target.codes)
         counts = _totals(labels, self.counts and pick(self.counts))
@@ -4649,8 +4652,6 @@ def _doubt_about_class(table: Table, labels: _Coded) -> str:
 # * Thresholds are not tried one by one. A range of values is halved again and
 #   again, and dropped once a bound shows that no threshold in it can win.
 #
-# Bits can only count. Weights and amounts are summed along sorted rows.
-#
 # These limits were found by timing. They change the speed, never the tree.
 
 _MAX_MASKS = 64  # a column of more categories is counted row by row
@@ -4676,18 +4677,20 @@ class _Rules:
     options: _Options
     columns: Sequence[Column]
     min_leaf: int
+    has_bins: bool = False
 
 
 class _Feature:
     """A column, with a code for each row of some numbering."""
 
-    __slots__ = ("place", "column", "codes", "planes", "missing", "masks")
+    __slots__ = ("place", "column", "codes", "bins", "planes", "missing", "masks")
 
     def __init__(self, place: int, column: _Coded,
                  codes: Sequence[int]) -> None:
         self.place = place  # among the columns; the first wins a tie
         self.column = column
         self.codes = codes
+        self.bins = b""
         # The same, as sets of rows.
         self.planes: list[int] = []
         self.missing = 0  # the rows that have no number
@@ -4745,7 +4748,7 @@ class _FastRows:
         """
         search = self.search()
         search.bit = bit
-        search.ceiling = search.leaf_cost() - least - search.slack
+        search.ceiling = search.leaf_cost - least - search.slack
         search.cost = search.ceiling + 2 * search.slack
         return search.run(columns)
 
@@ -4784,10 +4787,13 @@ def _fast_rows(training: _Training, options: _Options) -> _FastRows:
     rules = _Rules(training, options, training.features, options.min_leaf)
     features = {column.name: _Feature(place, column, column.codes)
                 for place, column in enumerate(training.features)}
-    if training.has_amounts:
-        return _AmountRows(list(range(len(training))), features, rules)
-    if training.is_weighed or options.criterion == "error":
-        return _WeighedRows(list(range(len(training))), features, rules)
+    if training.has_amounts or training.is_weighed or options.criterion == "error":
+        if options.is_small and len(training) >= _ROWS_FOR_BINS and not training.counts:
+            rules.has_bins = options.criterion not in ("gini", "error")
+        for feature in features.values() if rules.has_bins else ():
+            feature.bins = _bins(feature.column)
+        kind = _AmountRows if training.has_amounts else _WeighedRows
+        return kind(list(range(len(training))), features, rules)
     for feature in features.values():
         feature.with_sets()
     costs = _Costs(options.criterion == "gini", len(training))
@@ -4802,11 +4808,14 @@ class _Search:
     """
 
     __slots__ = ("rows", "slack", "bit", "ceiling", "cost", "charge", "rank",
-                 "sizes", "feature", "choice")
+                 "sizes", "feature", "choice", "leaf_cost", "least_cost")
 
-    def __init__(self, rows: Any, slack: float) -> None:
+    def __init__(self, rows: Any, slack: float, leaf_cost: float,
+                 least_cost: float = 0.0) -> None:
         self.rows = rows
         self.slack = slack  # costs this close are tied
+        self.leaf_cost = leaf_cost  # of not splitting
+        self.least_cost = least_cost  # of a split whose branches are all pure
         self.bit: float | None = None  # its cost, in a small tree
         self.ceiling = math.inf  # what costs more than this cannot win
         # The best split so far.
@@ -4817,17 +4826,18 @@ class _Search:
         self.feature: _Feature | None = None
         self.choice: Any = None  # which of the feature's tests it is
 
-    def leaf_cost(self) -> float:
-        """Return the cost of not splitting."""
-        raise NotImplementedError
-
     def try_features(self, features: Collection[_Feature]) -> None:
         """Offer the best tests of these columns."""
         raise NotImplementedError
 
     def cut(self, feature: _Feature) -> tuple[int, int, bool | None]:
         """Return the codes beside the winning cut, and if missing goes left."""
-        raise NotImplementedError
+        low, high, goes_left = self.choice
+        return low, high, goes_left
+
+    def charge_for(self, feature: _Feature) -> float:
+        """Return what it costs to name one of a column's thresholds."""
+        return self.bit * self.rows.threshold_bits(feature) if self.bit else 0.0
 
     def run(self, columns: Sequence[Column]) -> Split | None:
         """Search these columns."""
@@ -4839,7 +4849,7 @@ class _Search:
         self.try_features(features)
         if self.feature is None:
             return None
-        saved = self.leaf_cost() - self.cost + self.charge
+        saved = self.leaf_cost - self.cost + self.charge
         gained = saved / rows.outcome.size if saved > 0 else 0.0
         return Split(self.test(self.feature), gained, self.sizes)
 
@@ -5068,7 +5078,7 @@ class _Costs:
             self.whole = self.term
             self.weight = [1.0] * (n_rows + 1)
 
-    def of(self, counts: Collection[int]) -> float:
+    def of(self, counts: Collection[Any]) -> float:
         """Return the cost of a branch with these class counts."""
         n, terms = 0, 0.0
         for c in counts:
@@ -5175,7 +5185,7 @@ class _BitRows(_FastRows):
             return rows
         for name, old in features.items():
             codes = _packed(pick(old.codes), len(old.column.values))
-            if codes.count(codes[0]) < len(codes):
+            if codes[0] != codes[-1] or codes.count(codes[0]) < len(codes):
                 feature = _Feature(old.place, old.column, codes)
                 rows.features[name] = feature.with_sets(bool(old.missing))
         return rows
@@ -5183,10 +5193,8 @@ class _BitRows(_FastRows):
     def _densify(self) -> None:
         """Renumber the rows if they are sparse and need many more splits."""
         width = len(self.labels)
-        if width * self.size <= _WORTH_RENUMBERING:
-            return
-        mistakes = self.size - max(self.outcome.values())
-        if width * mistakes > _WORTH_RENUMBERING:
+        worth = _WORTH_RENUMBERING * (100 if self.rules.options.is_small else 1)
+        if width * self.size > worth and width * self.outcome.errors > worth:
             dense = self._renumbered(_members(self.mask), self.features)
             self.mask, self.classes = dense.mask, dense.classes
             self.labels, self.features = dense.labels, dense.features
@@ -5194,7 +5202,7 @@ class _BitRows(_FastRows):
     def search(self) -> _Search:
         if len(self.labels) > _SPARSE * self.size:
             self._densify()
-        return _BitSearch(self, self.size * TIE)
+        return _BitSearch(self, self.size * TIE, self.costs.of(self.outcome.values()))
 
     @property
     def cost(self) -> Callable[[_Sums], float]:
@@ -5263,9 +5271,6 @@ class _BitSearch(_Search):
 
     rows: _BitRows
 
-    def leaf_cost(self) -> float:
-        return self.rows.costs.of([n for _, _, n in self.rows.classes])
-
     def try_features(self, features: Collection[_Feature]) -> None:
         rows, bit = self.rows, self.bit
         if bit is None and not rows.rules.options.binary:
@@ -5277,7 +5282,7 @@ class _BitSearch(_Search):
                 continue
             # A missing number may go either way. Its code puts it last, so
             # the column is searched again with such rows held on the left.
-            charge = bit * rows.threshold_bits(feature) if bit else 0.0
+            charge = self.charge_for(feature) if bit else 0.0
             scans.append((feature, 0, charge))
             if feature.missing and (held := feature.missing & rows.mask):
                 scans.append((feature, held, charge))
@@ -5459,44 +5464,104 @@ class _BitSearch(_Search):
                 feature.codes[high.bit_length() - 1], goes_left)
 
 
-# --- Sorted rows ---
+# --- Summed rows ---
+#
+# Bits can only count, so weights and amounts are summed along sorted rows.
+#
+# A small tree of a large table sorts less. Each column is put in bins once, a
+# node sums each bin, and its larger child gets its sums by subtraction. The
+# bins only choose a column and two bins: the threshold is found among those
+# bins' own rows, so a sharp boundary stays sharp.
+
+_ROWS_FOR_BINS = 10_000  # in the table,
+_ROWS_TO_BIN = 30  # and at a node
+_BINS = 40  # and one more for missing values
+_AMOUNT_TIE = 1e-9  # of a node's squared error
+
+_Lanes = list[list[float]]  # _Sums, with a list in place of each number
 
 
-class _SortedRows(_FastRows):
-    """Rows as a list of their positions. A subclass knows how to sum them."""
+def _bins(column: _Coded) -> bytes:
+    """Give each row a bin, unless its categories are too many. Tails get fine ones."""
+    n_values = len(column.values)
+    if n_values <= _BINS:
+        return bytes(column.codes)
+    if not column.midpoint:
+        return b""
+    sample = sorted(column.codes[::len(column.codes) // 5000 + 1])
+    bin_of: list[int] = []
+    for number in range(_BINS):
+        share = (1 - math.cos(math.pi * (number + 1) / _BINS)) / 2
+        end = min(sample[int(share * (len(sample) - 1))] + 1, n_values)
+        bin_of += [number] * (end - len(bin_of))
+    bin_of += [_BINS - 1] * (n_values - len(bin_of))
+    return bytes(_recode(column.codes, [*bin_of, _BINS], _BINS))
 
-    __slots__ = ("members",)
+
+def _sum_by_bin(feature: _Feature, pick: Callable[[Any], Sequence[int]],
+                numbers: Sequence[float]) -> _Lanes:
+    """Return the sum of some rows' numbers in each bin, and how many they are."""
+    n_bins = min(len(feature.column.values), _BINS) + 1
+    bins: _Lanes = [[] for _ in range(n_bins)]
+    deque(map(list.append, _picker(pick(feature.bins))(bins), numbers), maxlen=0)  # in C
+    return [list(map(sum, bins)), list(map(len, bins))]
+
+
+class _SummedRows(_FastRows):
+    """Rows as a list of their positions. A subclass knows how to sum them.
+
+    histograms  by column, the sums of each bin
+    """
+
+    __slots__ = ("members", "pick", "histograms")
 
     n_rows = staticmethod(itemgetter(-1))  # the last of the sums
 
     def __init__(self, members: list[int], features: dict[str, _Feature],
                  rules: _Rules) -> None:
         self.members = members
+        self.pick = _picker(members)
         self.features = features
         self.rules = rules
+        self.histograms: dict[str, _Lanes] = {}
         self.size = len(members)
         if counts := rules.training.counts:
-            self.size = sum(_picker(members)(counts))
+            self.size = sum(self.pick(counts))
         if members:
-            self.sum_up()
+            self.outcome = rules.training.outcome(members)
 
-    def sum_up(self) -> None:
-        """Set the outcome."""
-        self.outcome = self.rules.training.outcome(self.members)
-
-    def least_cost(self) -> float:
-        """Return the cost of a split whose branches are all pure."""
-        return 0.0
-
-    def leaf_cost(self) -> float:
-        """Return the cost of all the rows as one branch."""
+    def cut_costs(self, order: list[int], start: _Sums | None) -> list[float]:
+        """Return the cost of each cut of an order. `start` sums the rows before it."""
         raise NotImplementedError
 
-    def cut_costs(self, order: list[int]) -> list[float]:
-        """Return the cost of cutting some order of the rows after each."""
+    def bin_costs(self, lefts: _Lanes, cuts: slice) -> list[float]:
+        """Return the cost of some cuts, given the running sums of the bins."""
         raise NotImplementedError
 
-    def divide(self, test: Test) -> dict[Key, _SortedRows]:
+    def sum_bins(self, features: list[_Feature]) -> Iterator[_Lanes]:
+        """Yield each column's histogram."""
+        raise NotImplementedError
+
+    def fill_histograms(self) -> None:
+        """Sum the bins of each column that has them."""
+        binned = {name: f for name, f in self.features.items() if f.bins}
+        self.histograms = dict(zip(binned, self.sum_bins(list(binned.values()))))
+
+    def lanes(self, feature: _Feature) -> _Lanes:
+        """Return a column's histogram, as the costs take it."""
+        return self.histograms[feature.column.name]
+
+    def tally(self, feature: _Feature) -> list[tuple[int, _Sums]]:
+        if feature.column.name not in self.histograms:
+            return self.tally_rows(feature.codes)
+        return [(code, list(sums))
+                for code, sums in enumerate(zip(*self.lanes(feature))) if sums[-1]]
+
+    def tally_rows(self, codes: Sequence[int]) -> list[tuple[int, _Sums]]:
+        """Do that with no histogram."""
+        raise NotImplementedError
+
+    def divide(self, test: Test) -> dict[Key, _SummedRows]:
         feature = self.features[test.column]
         column, codes = feature.column, feature.codes
         parts: dict[Key, list[int]] = defaultdict(list)
@@ -5507,69 +5572,119 @@ class _SortedRows(_FastRows):
             parts = {column.value(code): parts[code] for code in sorted(parts)}
             features = {n: features[n] for n in features if n != column.name}
         else:
-            keys, goes_first = _two_keys(test), _goes_first(test, column)
-            first, second = parts[keys[0]], parts[keys[1]]
-            for row in self.members:
-                (first if goes_first(codes[row]) else second).append(row)
-        return {key: type(self)(members, features, self.rules)
-                for key, members in parts.items()}
+            parts = dict(zip(_two_keys(test), _two_sides(test, column, self.members)))
+        children = {key: type(self)(members, features, self.rules)
+                    for key, members in parts.items()}
+        if self.histograms:
+            smaller, larger = sorted(children.values(), key=lambda rows: rows.size)
+            smaller.fill_histograms()
+            for name, lanes in smaller.histograms.items():
+                pairs = zip(self.histograms[name], lanes)
+                larger.histograms[name] = [list(map(sub, *pair)) for pair in pairs]
+            self.histograms = {}  # to save memory
+        return children
 
 
-def _goes_first(test: Among | AtMost, column: _Coded) -> Callable[[int], bool]:
-    """Return what tells whether a code takes a test's first branch."""
+def _two_sides(test: Among | AtMost, column: _Coded,
+               rows: list[int]) -> tuple[list[int], list[int]]:
+    """Return the rows that take a test's first branch, and the others."""
+    codes, above = column.codes, 0
     if isinstance(test, Among):
-        return set(map(column.code, test.values)).__contains__
-    above = bisect_right(column.values, test.threshold)
-    if test.saw_missing and test.missing == "<=":
-        missing = len(column.values)
-        return lambda code: code < above or code == missing
-    return above.__gt__
+        named = set(map(column.code, test.values))
+    else:
+        above = bisect_right(column.values, test.threshold)
+        named = {column.code(None)} if test.missing == "<=" else set()
+    first: list[int] = []
+    second: list[int] = []
+    for row in rows:
+        if (code := codes[row]) < above or code in named:
+            first.append(row)
+        else:
+            second.append(row)
+    return first, second
 
 
-class _SortedSearch(_Search):
+class _SummedSearch(_Search):
     """A search that sorts the rows by each column, and tries every cut."""
 
     __slots__ = ()
 
-    rows: _SortedRows
-
-    def leaf_cost(self) -> float:
-        return self.rows.leaf_cost()
+    rows: _SummedRows
 
     def try_features(self, features: Collection[_Feature]) -> None:
-        perfect = self.rows.least_cost() + self.slack
+        rows, nominees = self.rows, []
+        if rows.size < _ROWS_TO_BIN:
+            rows.histograms = {}
+        elif rows.rules.has_bins and not rows.histograms:
+            rows.fill_histograms()
         for feature in features:
-            if self.cost <= perfect:
+            if self.cost <= self.least_cost + self.slack:
                 return  # a later column could only tie
             if not feature.column.midpoint:
                 self.try_categories(feature)
-                continue
-            codes = feature.codes
-            order = sorted(self.rows.members, key=codes.__getitem__)
-            last = codes[order[-1]]
-            if codes[order[0]] == last:
-                continue
-            if last < len(feature.column.values):
-                self._sweep(feature, order, None)
-                continue
-            # Rows with no number come last. Try them first as well.
-            n_held = _picker(order)(codes).count(last)
-            self._sweep(feature, order, 0)
-            self._sweep(feature, order[-n_held:] + order[:-n_held], n_held)
+            elif rows.histograms and (nominee := self.best_bin(feature)):
+                nominees.append((*nominee, feature.place, feature))
+            else:
+                self.try_rows(feature)
+        if nominees:
+            _, last_bin, _, feature = min(nominees, key=itemgetter(0, 2))
+            self.try_bins(feature, last_bin)
 
-    def _sweep(self, feature: _Feature, order: list[int],
-               n_held: int | None) -> None:
-        """Offer the best cut of an order, which starts with n_held rows."""
-        rows = self.rows
-        charge = self.bit * rows.threshold_bits(feature) if self.bit else 0.0
-        costs = rows.cut_costs(order)
+    def best_bin(self, feature: _Feature) -> tuple[float, int] | None:
+        """Return the cost of the best cut between bins, and the bin before it."""
+        lanes, least = self.rows.lanes(feature), self.rows.rules.min_leaf
+        orders = [lanes]
+        if lanes[-1][-1]:  # rows with no number come last; try them first as well
+            orders.append([[lane[-1], *lane[:-1]] for lane in lanes])
+        found: list[tuple[float, int]] = []
+        for order in orders:
+            lefts: _Lanes = [list(accumulate(lane)) for lane in order]
+            cuts = slice(bisect_right(lefts[-1], least - 1),
+                         bisect_right(lefts[-1], self.rows.size - least))
+            if costs := self.rows.bin_costs(lefts, cuts):
+                lowest = min(costs)
+                found.append((lowest + self.charge_for(feature),
+                              cuts.start + costs.index(lowest)))
+        return min(found, default=None)
+
+    def try_bins(self, feature: _Feature, last_bin: int) -> None:
+        """Try each cut among the rows of the two bins beside a boundary."""
+        rows, lanes = self.rows, self.rows.lanes(feature)
+        if lanes[-1][-1]:
+            return self.try_rows(feature)
+        next_bin = next(n for n in count(last_bin + 1) if lanes[-1][n])
+        last_bin = next(n for n in count(last_bin, -1) if lanes[-1][n])
+        is_near = bytes(last_bin).ljust(next_bin + 1, b"\1").ljust(256, b"\0")
+        bins = bytes(rows.pick(feature.bins))
+        order = sorted(compress(rows.members, bins.translate(is_near)),
+                       key=feature.codes.__getitem__)
+        self.sweep(feature, order, None, [sum(lane[:last_bin]) for lane in lanes])
+
+    def try_rows(self, feature: _Feature) -> None:
+        """Try each cut among all the rows."""
+        codes = feature.codes
+        order = sorted(self.rows.members, key=codes.__getitem__)
+        last = codes[order[-1]]
+        if codes[order[0]] == last:
+            return
+        if last < len(feature.column.values):
+            return self.sweep(feature, order, None)
+        n_held = _picker(order)(codes).count(last)
+        self.sweep(feature, order, 0)
+        self.sweep(feature, order[-n_held:] + order[:-n_held], n_held)
+
+    def sweep(self, feature: _Feature, order: list[int], n_held: int | None,
+              start: _Sums | None = None) -> None:
+        """Offer the best cut of an order, whose first n_held rows have no number."""
+        rows, charge = self.rows, self.charge_for(feature)
+        costs = rows.cut_costs(order, start)
         if min(costs) + charge > self.ceiling:
             return
         codes = _picker(order)(feature.codes)
         cuts = list(compress(count(), map(lt, codes, codes[1:])))
-        on_left: Sequence[int] = range(1, len(order) + 1)
-        if counts := rows.rules.training.counts:
-            on_left = list(accumulate(_picker(order)(counts)))
+        counts = rows.rules.training.counts
+        on_left = list(accumulate(_picker(order)(counts) if counts else [1] * len(order),
+                                  initial=round(start[-1]) if start else 0))[1:]
         if (least := rows.rules.min_leaf) > 1:
             cuts = [i for i in cuts if least <= on_left[i] <= rows.size - least]
         if not cuts:
@@ -5583,12 +5698,8 @@ class _SortedSearch(_Search):
             choice = codes[i], codes[i + 1], goes_left
             self.offer(costs[i] + charge, rank, sizes, feature, choice, charge)
 
-    def cut(self, feature: _Feature) -> tuple[int, int, bool | None]:
-        low, high, goes_left = self.choice
-        return low, high, goes_left
 
-
-class _WeighedRows(_SortedRows):
+class _WeighedRows(_SummedRows):
     """Rows with classes. Their sums are each class's weight, then the rows."""
 
     __slots__ = ()
@@ -5596,14 +5707,25 @@ class _WeighedRows(_SortedRows):
     outcome: _Classes
 
     def search(self) -> _Search:
-        return _SortedSearch(self, self.outcome.size * TIE)
+        leaf_cost = self.cost([*self.outcome.values(), self.size])
+        return _SummedSearch(self, self.outcome.size * TIE, leaf_cost)
 
     def orders(self, whole: _Sums) -> list[_Order]:
         """Return ways to sort the categories."""
         return _class_orders(whole[:-1])
 
-    def tally(self, feature: _Feature) -> list[tuple[int, _Sums]]:
-        training, codes = self.rules.training, feature.codes
+    def sum_bins(self, features: list[_Feature]) -> Iterator[_Lanes]:
+        training = self.rules.training
+        labels = training.target.codes
+        picks = [_picker([row for row in self.members if labels[row] == label])
+                 for label in range(len(training.target.values))]
+        weights = [pick(training.row_weights) for pick in picks]
+        for feature in features:
+            sums, counts = zip(*map(partial(_sum_by_bin, feature), picks, weights))
+            yield [*sums, _added(counts)]
+
+    def tally_rows(self, codes: Sequence[int]) -> list[tuple[int, _Sums]]:
+        training = self.rules.training
         labels, weights = training.target.codes, training.row_weights
         counts = training.counts
         zeros = [0] * (len(training.target.values) + 1)
@@ -5626,26 +5748,39 @@ class _WeighedRows(_SortedRows):
             return total - math.fsum([w * w for w in weights]) / total
         return math.fsum([w * math.log2(total / w) for w in weights])
 
-    def leaf_cost(self) -> float:
-        return self.cost([*self.outcome.values(), self.size])
+    def bin_costs(self, lefts: _Lanes, cuts: slice) -> list[float]:
+        def terms(lane: list[float]) -> list[float]:
+            log2, whole = math.log2, lane[-1]
+            return [x * log2(x) + (whole - x) * log2(whole - x) if 0 < x < whole
+                    else whole * log2(max(whole, TIE)) for x in lane[cuts]]
 
-    def cut_costs(self, order: list[int]) -> list[float]:
-        left = self._running_costs(order[:-1])
-        right = self._running_costs(order[:0:-1])
-        return list(map(add, left, reversed(right)))
+        classes = lefts[:-1]
+        return list(map(sub, terms(_added(classes)), _added(map(terms, classes))))
 
-    def _running_costs(self, order: list[int]) -> list[float]:
-        """Return the cost of the first row, of the first two, and so on."""
+    def cut_costs(self, order: list[int], start: _Sums | None) -> list[float]:
+        classes = self.rules.training.target.values
+        sums, rest = [0.0] * (len(classes) + 1), [0.0] * (len(classes) + 1)
+        if start:
+            sums = list(start)
+        lefts = self._running_costs(order, sums)
+        if start:  # then there are also rows to the right of them all
+            rest[:-1] = [self.outcome.get(c, 0) - n for c, n in zip(classes, sums)]
+        rights = self._running_costs(order[:0:-1], rest)
+        return list(map(add, lefts, reversed(rights)))
+
+    def _running_costs(self, order: list[int], sums: _Sums) -> list[float]:
+        """Add rows to some sums. Return their cost after each."""
         training = self.rules.training
         labels, weights = training.target.codes, training.row_weights
-        sums = [0.0] * (len(training.target.values) + 1)
         costs = []
         if _impurity(self.rules.options.criterion) is not entropy:
             for row in order:
                 sums[labels[row]] += weights[row]
                 costs.append(self.cost(sums))
             return costs
-        log2, terms, total, all_terms = math.log2, sums.copy(), 0.0, 0.0
+        log2 = math.log2
+        terms = [n * log2(n) if n > 0 else 0.0 for n in sums[:-1]]
+        total, all_terms = math.fsum(sums[:-1]), math.fsum(terms)
         for row in order:  # only one class's term changes at a time
             label, weight = labels[row], weights[row]
             total += weight
@@ -5657,61 +5792,73 @@ class _WeighedRows(_SortedRows):
         return costs
 
 
-_AMOUNT_TIE = 1e-9  # of a node's squared error
-
-
-class _AmountRows(_SortedRows):
-    """Rows with amounts. Their sums are weight, centred amount, then rows.
+class _AmountRows(_SummedRows):
+    """Rows with amounts. Their sums are centred amount, weight, then rows.
 
     A branch costs its squared error, less that of its rows about the node's
     mean. Those add up to a constant, and what is left is -sum² / weight.
     """
 
-    __slots__ = ("centred",)
-
-    def sum_up(self) -> None:
-        self.outcome, centred = self.rules.training.spread(self.members)
-        self.centred = dict(zip(self.members, centred))
+    @cached_property
+    def centred(self) -> dict[int, float]:
+        """Each row's distance from the mean, times its weight."""
+        training, pick = self.rules.training, self.pick
+        weights = pick(training.masses) if training.is_weighed else None
+        return dict(zip(self.members, _centred(pick(training.amounts), weights)[1]))
 
     def search(self) -> _Search:
-        return _SortedSearch(self, self.outcome.errors * _AMOUNT_TIE)
+        errors = self.outcome.errors
+        return _SummedSearch(self, errors * _AMOUNT_TIE, 0.0, -errors)
 
     def orders(self, whole: _Sums) -> list[_Order]:
         """Sort the categories by their means."""
-        return [lambda tally: tally[1][1] / tally[1][0]]
+        return [lambda tally: tally[1][0] / tally[1][1]]
 
-    def tally(self, feature: _Feature) -> list[tuple[int, _Sums]]:
-        training, pick = self.rules.training, _picker(self.members)
-        codes = pick(feature.codes)
+    def sum_bins(self, features: list[_Feature]) -> Iterator[_Lanes]:
+        training, pick = self.rules.training, self.pick
+        centred = pick(training.centred[1])
+        for feature in features:
+            lanes = _sum_by_bin(feature, pick, centred)
+            if training.weights:
+                lanes.insert(1, _sum_by_bin(feature, pick, pick(training.masses))[0])
+            yield lanes
+
+    def lanes(self, feature: _Feature) -> _Lanes:
+        totals, *others = super().lanes(feature)
+        shift = self.outcome.prediction - self.rules.training.centred[0]
+        return [[t - shift * w for t, w in zip(totals, others[0])], others[0], others[-1]]
+
+    def tally_rows(self, codes: Sequence[int]) -> list[tuple[int, _Sums]]:
+        training, pick = self.rules.training, self.pick
+        codes = pick(codes)
         totals = _totals(codes, self.centred.values())
-        n_rows = _totals(codes, training.counts and pick(training.counts))
-        weights = n_rows
+        weights = n_rows = _totals(codes, training.counts and pick(training.counts))
         if training.weights:
             weights = _totals(codes, pick(training.masses))
-        return [(code, [weights[code], totals[code], n_rows[code]])
+        return [(code, [totals[code], weights[code], n_rows[code]])
                 for code in sorted(totals)]
 
     def cost(self, sums: _Sums) -> float:
         """Return the cost of a branch."""
-        weight, total, _ = sums
+        total, weight, _ = sums
         return float(-total * total / weight) if weight > 0 else 0.0
 
-    def leaf_cost(self) -> float:
-        return 0.0
+    def bin_costs(self, lefts: _Lanes, cuts: slice) -> list[float]:
+        whole = self.outcome.size
+        return [s * s * whole / (w * (w - whole)) if 0 < w < whole else 0.0
+                for s, w in zip(lefts[0][cuts], lefts[1][cuts])]
 
-    def least_cost(self) -> float:
-        return -self.outcome.errors
-
-    def cut_costs(self, order: list[int]) -> list[float]:
-        pick, training = _picker(order), self.rules.training
-        sums = accumulate(pick(self.centred))
-        if not training.is_weighed:
-            n = len(order)
-            return [-s * s * n / (k * (n - k)) for s, k in zip(sums, range(1, n))]
-        weights = pick(training.masses)
-        rights = list(accumulate(reversed(weights[1:])))[::-1]
-        return [-s * s * (1 / left + 1 / right)
-                for s, left, right in zip(sums, accumulate(weights), rights)]
+    def cut_costs(self, order: list[int], start: _Sums | None) -> list[float]:
+        pick, training = _picker(order[:-1]), self.rules.training
+        if not start and not training.is_weighed:
+            n, sums = self.size, accumulate(pick(self.centred))
+            return [s * s * n / (k * (k - n)) for k, s in enumerate(sums, 1)]
+        weights, mean = pick(training.masses), self.outcome.prediction
+        centred = ([(a - mean) * w for a, w in zip(pick(training.amounts), weights)]
+                   if start else pick(self.centred))
+        lefts: _Lanes = [list(accumulate(lane, initial=first))
+                         for lane, first in zip([centred, weights], start or [0, 0])]
+        return self.bin_costs(lefts, slice(1, None))
 
 
 # === The model ===
@@ -6864,14 +7011,13 @@ def _clipped(training: _Training) -> _Training:
     return replace(training, labels=replace(labels, codes=codes))
 
 
-def _quartiles(training: _Training) -> _Training:
-    """Make each amount's quartile its class. Equal amounts share one."""
+def _quartiles(training: _Training) -> Sequence[int]:
+    """Return the quartile of each row's amount. Equal amounts share one."""
     labels = training.labels
     ends = training.rows_up_to(labels)
     quartiles = [2 * (start + end) // ends[-1]
                  for start, end in zip([0, *ends], ends)]
-    values, codes = _encode(quartiles, labels.codes, is_ordered=True)
-    return replace(training, labels=_Coded(labels.name, values, None, _Categories(), codes))
+    return _recode(labels.codes, quartiles, highest=3)
 
 
 class _SmallSearch:
@@ -6886,9 +7032,11 @@ class _SmallSearch:
         self.work = 0.0
         self.counted: set[_Site] = set()  # those whose search is in `work`
         self.plans: dict[Node, _Plan] = {}  # of the last tree, to explain it
-        self.quartiles = None
+        self.quartiles, self.clipped = None, set()
         if options.compact and training.has_amounts:
             searched, self.quartiles = _clipped(training), _quartiles(training)
+            changed = map(ne, searched.labels.codes, training.labels.codes)
+            self.clipped = set(compress(count(), changed))
             min_leaf = max(options.min_leaf, _ROWS_FOR_A_MEAN)
             options = replace(options, min_leaf=min_leaf)
         elif options.compact and training.class_weight:
@@ -6966,11 +7114,11 @@ class _SmallSearch:
     def node(self, plan: _Plan) -> Node:
         """Make a node, with the true amounts and with the class weights."""
         rows: Any = plan.site.rows
-        if rows.rules.training is self.training:
-            return Node(rows.outcome)
-        if self.quartiles:
+        if self.clipped and not self.clipped.isdisjoint(rows.members):
             return Node(self.training.outcome(rows.members))
-        return Node(self.training.priced(rows.outcome))
+        if self.training.prices and self.options.compact:
+            return Node(self.training.priced(rows.outcome))
+        return Node(rows.outcome)
 
     def site(self, rows: _FastRows, depth: int) -> _Site:
         """Make a site for some rows."""
@@ -6983,8 +7131,8 @@ class _SmallSearch:
     def classes(self, rows: _FastRows) -> _Classes:
         """Return what the strict cost tells of some rows."""
         if self.quartiles:
-            members = cast(_SortedRows, rows).members
-            return cast(_Classes, self.quartiles.outcome(members))
+            pick, counts = cast(_SummedRows, rows).pick, self.training.counts
+            return _Classes(_totals(pick(self.quartiles), counts and pick(counts)))
         return rows.outcome if isinstance(rows.outcome, _Classes) else _Classes()
 
     def strict_bits(self, classes: _Classes) -> float:
@@ -6992,10 +7140,11 @@ class _SmallSearch:
 
         That is the Dirichlet-multinomial code, with one row's worth of prior.
         """
-        nats = math.lgamma(1 + self.evidence * classes.size)
+        worth = 1.0 if self.quartiles else self.evidence  # which count rows
+        nats = math.lgamma(1 + worth * classes.size)
         for label, n in classes.items():
             prior = self.priors[label]
-            nats -= math.lgamma(prior + self.evidence * n) - math.lgamma(prior)
+            nats -= math.lgamma(prior + worth * n) - math.lgamma(prior)
         return nats / math.log(2)
 
     def leaf_bits(self, site: _Site) -> float:
@@ -7154,7 +7303,8 @@ class _SmallSearch:
 
     def can_afford(self, plan: _Plan) -> bool:
         """May a rival be tried? It is always cheap beside a leaf."""
-        return not plan.fork or not self.is_hasty and self.work <= _WORK_AHEAD
+        is_dear = self.is_hasty or plan.site.rows.rules.has_bins
+        return not plan.fork or not is_dear and self.work <= _WORK_AHEAD
 
     def rivals(self, plan: _Plan) -> Iterator[_Fork]:
         """Yield the best few columns' tests, and the plan's next two."""

@@ -1656,6 +1656,35 @@ class TestSearches:
         rows = [[i * 7919 % 70001 / 2, i * 7919 % 70001 > 66000] for i in range(70001)]
         assert learn_all(rows).to_dict() == {"column1": {"<= 33000.25": False, "> 33000.25": True}}
 
+    @pytest.mark.parametrize("how", [{"numeric": 5}, {"weight": 4}, {"numeric": 5, "weight": 4}],
+                             ids=str)
+    @pytest.mark.parametrize("gaps", [[], [None]], ids=["full", "with gaps"])
+    def test_bins_keep_sharp_boundaries_sharp(self, monkeypatch, how, gaps):
+        monkeypatch.setattr(id3, "_ROWS_FOR_BINS", 0)
+        draw, rows = random.Random(0), []
+        for x in [n / 10 for n in range(1000)] + gaps * 50:
+            kind = draw.choice("pqr")
+            y = 8 * (x is None or x > 37.2) + 2 * (kind == "q") + (x is not None and x > 99.0)
+            rows += [[x, kind, draw.random(), draw.choice([1, 3]), y]] * 2
+        tree = id3.learn(rows, columns="1,2,3", max_leaves=6, **how)
+        assert {node.threshold for node, _ in nodes(tree)} >= {37.25}
+        assert tree.predict(rows) == pytest.approx([row[-1] for row in rows])
+
+    @given(tables(labels=st.sampled_from([0, 1, 7])), st.integers(1, 4), st.sampled_from(
+        [{"numeric": True}, {"weight": True}, {"numeric": True, "weight": True}]))
+    def test_with_a_bin_for_each_value_bins_find_the_best_split(self, rows, min_leaf, how):
+        rows = with_numbers(rows, [1, 2.5])
+        places = {"numeric": len(rows[0]), "weight": len(rows[0]) - 1}
+        gains = []
+        for rows_for_bins in 0, math.inf:
+            with pytest.MonkeyPatch.context() as patch:
+                patch.setattr(id3, "_ROWS_FOR_BINS", rows_for_bins)
+                patch.setattr(id3, "_ROWS_TO_BIN", 0)
+                tree = id3.learn(rows, columns=range(1, len(rows[0]) - 1), max_leaves=2,
+                                 min_leaf=min_leaf, **{name: places[name] for name in how})
+                gains.append(re.findall(r"as 2 leaves \S+", tree.explain()))
+        assert gains[0] == gains[1]
+
     @pytest.mark.parametrize("name", ["tennis", "fish", "loans", "watermelon"])
     def test_a_textbooks_table_is_learned_by_the_plain_code(self, name, monkeypatch):
         calls = []
