@@ -29,6 +29,7 @@ only the sections above it:
     Guessing kinds         numbers, dates or categories
     The training set       target, features and weights
     Fast search            the same splits, for large tables
+    Summed search          the same, with weights or amounts
     The model              taking new rows down a tree; the saved record
     Learning               choosing, pruning and small trees
     Text and the working   a tree in words
@@ -374,9 +375,8 @@ class _Spread(NamedTuple):
 
     @property
     def sd(self) -> float:
-        """The sample standard deviation."""
-        variance = self.errors / self.size
-        return math.sqrt(variance * self.n_rows / max(1, self.n_rows - 1))
+        """The standard deviation: the root of the variance, which divides by n."""
+        return math.sqrt(self.errors / self.size)
 
     def level(self, label: Label) -> float:
         """Return the mean."""
@@ -432,6 +432,8 @@ def gain(impurity: Impurity, whole: Outcome, parts: Iterable[Outcome]) -> float:
 
 # --- Rows that use them ---
 
+_NUMBER = 0  # the key under which a row holds its place in the table
+
 
 @dataclass(eq=False)
 class Column:
@@ -449,9 +451,6 @@ class Split(NamedTuple):
     test: Test
     gain: float
     sizes: Sequence[int]  # the rows in each branch
-
-
-_NUMBER = 0  # the key under which a row holds its place in the table
 
 
 @dataclass
@@ -760,6 +759,13 @@ def _wrapped(text: str, cells: int = 24, most_lines: int = 4) -> list[str]:
 # Each is declared once, for the library, the command and the estimators.
 # Offers _Reading, _Choice, _Options and _View.
 
+_CRITERIA = ("gain", "entropy", "gain-ratio", "plain-ratio", "gini", "error")
+_FOR_AMOUNTS = "variance"  # their one criterion
+_PRUNING_CONFIDENCE = 0.25
+_TEXTBOOK_ROWS = 50  # the most that anyone works by hand
+_ENGINES = ("plain", "sqlite", "postgres", "mysql", "sqlserver", "spark",
+            "bigquery")
+
 
 class _Allowed(NamedTuple):
     """What an option may be, and how the command reads it."""
@@ -851,12 +857,6 @@ def _list_options(function: Callable[..., Any], *groups: type[_Declared]) -> Non
     function.__doc__ = f"{function.__doc__}\n{''.join(lines)}"
 
 
-_CRITERIA = ("gain", "entropy", "gain-ratio", "plain-ratio", "gini", "error")
-_FOR_AMOUNTS = "variance"  # their one criterion
-_PRUNING_CONFIDENCE = 0.25
-_TEXTBOOK_ROWS = 50  # the most that anyone works by hand
-
-
 @dataclass(eq=False, repr=False)
 class _Options(_Declared):
     """How to learn."""
@@ -864,9 +864,9 @@ class _Options(_Declared):
     criterion: str | None = _option(
         None, _one_of(_CRITERIA),
         "gain or entropy (default), gain-ratio, plain-ratio, gini or error")
-    binary: bool = _option(False, _FLAG, "test one value against the rest")
+    binary: bool = _option(False, _FLAG, "split one value from the rest")
     max_depth: int | None = _option(
-        None, _whole_number(0), "at most N tests on any path")
+        None, _whole_number(0), "at most N splits from the root to a leaf")
     min_leaf: int = _option(
         1, _whole_number(1), "at least N rows in every branch")
     min_gain: float = _option(0.0, _GAIN, "split only for a gain of G or more")
@@ -969,20 +969,16 @@ class _Choice(_Declared):
         None, _COLUMNS, "use only these; the first wins a tie")
     ignore: Any = _option(None, _COLUMNS, "do not use these")
     categorical: Any = _option(
-        None, _COLUMNS, "take these as typed, never as numbers")
+        None, _COLUMNS, "take these as categories, exactly as typed")
     numeric: Any = _option(
-        None, _COLUMNS, "take these as numbers; such a target is an amount")
+        None, _COLUMNS, "take these as numbers; for the target, do regression")
     ordered: Any = _option(
         None, _anything("COL=A,B,C", repeats=True),
         "this column's words come in this order")
     count: str | int | None = _option(
-        None, _COLUMN, "each row stands for this many")
+        None, _COLUMN, "the column that says how many rows each stands for")
     weight: str | int | None = _option(
-        None, _COLUMN, "how much each row matters, beside the others")
-
-
-_ENGINES = ("plain", "sqlite", "postgres", "mysql", "sqlserver", "spark",
-            "bigquery")
+        None, _COLUMN, "the column that gives each row's relative weight")
 
 
 @dataclass(eq=False, repr=False)
@@ -1134,6 +1130,7 @@ _SWAP_MARKS = str.maketrans(".,", ",.")
 _POWERS = {None: 0, "k": 3, "K": 3, "M": 6}
 _STEPS_BEYOND = {"<": -2, "<=": -1, "≤": -1, ">=": 1, "≥": 1, "+": 1, ">": 2}
 _LONGEST_NUMBER = 300  # characters
+_RARE = 0.03  # of the rows: so few words among numbers are slips
 
 
 class _Numeral(NamedTuple):
@@ -1266,9 +1263,6 @@ def _roundest(below: float, above: float) -> float:
             if below < candidate < above:
                 return candidate
     return middle
-
-
-_RARE = 0.03  # of the rows: so few words among numbers are slips
 
 
 def _marks_needed(cells: Sequence[str], is_plain: bool = False
@@ -1425,6 +1419,13 @@ def _round_instant(below: datetime, above: datetime) -> datetime:
 # A column's kind is guessed once, in training, and is saved with the tree.
 # From then on, what a cell means depends on that cell and the kind alone.
 
+_TRUTH = {"true": True, "yes": True, "t": True, "y": True,
+          "false": False, "no": False, "f": False, "n": False}
+_TRUTH_SPELLINGS = {True: ("true", "yes", "1"), False: ("false", "no", "0")}
+_PANDAS_MISSING = {"NA", "N/A", "n/a", "NULL", "null", "None", "NaN", "nan",
+                   "<NA>", "#N/A", "#NA"}
+_MANY_VALUES = 20
+
 
 class _Unreadable(Error):
     """A cell does not fit its column's kind."""
@@ -1435,17 +1436,13 @@ class _Kind:
     """How to read the cells of a column."""
 
     name: ClassVar[str]  # as Tree.features gives it
+    holds: ClassVar[str]  # for messages
 
     missing: tuple[str, ...] = ()  # more texts that mean a missing value
     decimal: str = "."
     unit: str = ""
     is_grouped: bool = False  # training had numbers like 1,200.5
     had_words: bool = False  # training took words among these as missing
-
-    @property
-    def holds(self) -> str:
-        """What its cells must be, for messages."""
-        return "single values"
 
     def read(self, cell: Cell) -> Value:
         """Return what a cell means, or raise _Unreadable."""
@@ -1487,7 +1484,7 @@ class _Kind:
     @property
     def midpoint(self) -> Callable[[Value, Value], Value] | None:
         """What puts a threshold between two values, if they have an order."""
-        return None
+        return None if self.name == "categorical" else self.roundest
 
     def roundest(self, below: Value, above: Value) -> Value:
         """Return the threshold that is easiest to read."""
@@ -1524,13 +1521,6 @@ class _Kind:
         """Return the fields that are not at their defaults, to be saved."""
         return {own.name: getattr(self, own.name) for own in fields(self)
                 if getattr(self, own.name) != own.default}
-
-    def check(self) -> None:
-        """Refuse settings from a damaged file."""
-        texts = [self.unit, *self.missing]
-        _require(self.decimal in (".", ",") and isinstance(self.missing, tuple)
-                 and all(isinstance(text, str) for text in texts),
-                 "a column's kind is wrong")
 
     @cached_property
     def missing_numbers(self) -> set[float]:
@@ -1615,14 +1605,6 @@ class _Numbers(_Kind):
                 math.nextafter(threshold, math.inf))
 
 
-_TRUTH = {"true": True, "yes": True, "t": True, "y": True,
-          "false": False, "no": False, "f": False, "n": False}
-_TRUTH_SPELLINGS = {True: ("true", "yes", "1"), False: ("false", "no", "0")}
-_PANDAS_MISSING = {"NA", "N/A", "n/a", "NULL", "null", "None", "NaN", "nan",
-                   "<NA>", "#N/A", "#NA"}
-_MANY_VALUES = 20
-
-
 @dataclass(frozen=True)
 class _Categories(_Kind):
     """Values with no order. One that training never saw reads as itself.
@@ -1635,6 +1617,7 @@ class _Categories(_Kind):
     """
 
     name = "categorical"
+    holds = "single values"
 
     values: tuple[Value, ...] = ()
     matching: str = "exact"
@@ -1694,14 +1677,6 @@ class _Categories(_Kind):
 
     def has_category(self, value: Value) -> bool:
         return bool(self._known.get(value, ...) == value)
-
-    def check(self) -> None:
-        super().check()
-        meant = [value for _, value in self.variants]
-        _require(self.matching in ("exact", "tidy", "folded")
-                 and isinstance(self.values, tuple)
-                 and {self.blank, *meant} <= {None, *self.values},
-                 "a column's values are wrong")
 
     @cached_property
     def _known(self) -> dict[Cell, Value]:
@@ -1847,18 +1822,10 @@ class _Dates(_Kind):
             return "say whether the day or the month is first, with {dates:dmy} or mdy"
         return super().way_out(stray)
 
-    @property
-    def midpoint(self) -> Callable[[Value, Value], Value]:
-        return self.roundest
-
     def roundest(self, below: Value, above: Value) -> Value:
         if type(below) is date:
             return below + (above - below) // 2
         return self.part(_round_instant(_instant(below), _instant(above)))
-
-    def check(self) -> None:
-        super().check()
-        _require(self.order in ("", "dmy", "mdy"), "a date's order is wrong")
 
 
 @dataclass(frozen=True)
@@ -1894,12 +1861,9 @@ class _Ordered(_Kind):
     """Words in an order: small, medium, large."""
 
     name = "ordered"
+    holds = "its ordered words"
 
     words: tuple[str, ...] = ()
-
-    @property
-    def holds(self) -> str:
-        return f"one of {_listed(self.words, 12)}"
 
     @cached_property
     def unordered(self) -> _Categories:
@@ -1927,20 +1891,10 @@ class _Ordered(_Kind):
             return self._ranks[word]
         if word is None or _is_gap(word):
             return None
-        raise _Unreadable
+        raise _Unreadable(f"must hold one of {_listed(self.words, 12)}, not {cell!r}")
 
     def is_word(self, stray: Cell) -> bool:
         return False  # it has some place in the order
-
-    @property
-    def midpoint(self) -> Callable[[Value, Value], Value]:
-        return self.roundest
-
-    def check(self) -> None:
-        super().check()
-        _require(isinstance(self.words, tuple)
-                 and all(isinstance(word, str) for word in self.words),
-                 "an order is wrong")
 
 
 # === Tables and sources ===
@@ -1952,6 +1906,10 @@ class _Ordered(_Kind):
 
 _Path = Union[str, "os.PathLike[str]"]
 _Line = tuple[int, list[str]]  # a row, and the line where it starts
+MAX_TEXT = 2**30  # characters to learn from
+MAX_LINE = 2**23  # characters in a line
+MAX_COLUMNS = 100_000
+_IN_MEMORY = "the data"  # what messages call a table that is not from a file
 
 
 @dataclass
@@ -1985,12 +1943,6 @@ class _File:
 def _mark_beside(delimiter: str) -> str:
     """Return the decimal mark that usually goes with a delimiter."""
     return "," if delimiter == ";" else "."
-
-
-MAX_TEXT = 2**30  # characters to learn from
-MAX_LINE = 2**23  # characters in a line
-MAX_COLUMNS = 100_000
-_IN_MEMORY = "the data"  # what messages call a table that is not from a file
 
 
 @dataclass(eq=False, repr=False)
@@ -2181,6 +2133,17 @@ class _Expected:
 
 # --- Sources ---
 
+_NOT_TABLES = {
+    "an old or encrypted Excel workbook": (b"\xd0\xcf\x11\xe0",),
+    "an archive in an archive": (b"PK\x03\x04", b"\x1f\x8b"),
+    "a PDF file": (b"%PDF",),
+    "a Parquet file": (b"PAR1\x15",),
+    "a database": (b"SQLite format",),
+    "XML": (b"<?xml",),
+    "a web page": (b"<!DOCTYPE", b"<html"),
+    "JSON": (b'{"', b"{\n", b"{\r", b"[{", b"[\n", b"[\r"),
+}
+
 
 class _Source(NamedTuple):
     """A file as blocks of rows, each few enough that memory stays flat."""
@@ -2196,18 +2159,6 @@ def _check_size(name: str, size: float, limit: float) -> None:
     """Refuse a file, or a part of one, that is over its limit."""
     _require(size <= limit, "{name} is too large; the limit is 1 GiB of text. "
              "Learn from a sample", name=name)
-
-
-_NOT_TABLES = {
-    "an old or encrypted Excel workbook": (b"\xd0\xcf\x11\xe0",),
-    "an archive in an archive": (b"PK\x03\x04", b"\x1f\x8b"),
-    "a PDF file": (b"%PDF",),
-    "a Parquet file": (b"PAR1\x15",),
-    "a database": (b"SQLite format",),
-    "XML": (b"<?xml",),
-    "a web page": (b"<!DOCTYPE", b"<html"),
-    "JSON": (b'{"', b"{\n", b"{\r", b"[{", b"[\n", b"[\r"),
-}
 
 
 def _source(name: str, stream: Any, reading: _Reading, expected: _Expected | None,
@@ -2491,6 +2442,7 @@ _DATE_FORMATS = {*range(14, 23), *range(27, 37), 45, 47, *range(50, 59),
 _SHEET_COLUMNS = 16_384
 _MOST_XML = 2**23  # bytes in a row, or in a part such as the styles
 _CELL_SIZE = 32  # what even an empty cell counts towards the limit
+_TAIL = 10  # rows at the end, among which totals and remarks are sought
 
 
 class _Area(NamedTuple):
@@ -2783,9 +2735,6 @@ def _date_styles(styles: Any) -> set[str]:
             if int(style.get("numFmtId", 0)) in formats}
 
 
-_TAIL = 10  # rows at the end, among which totals and remarks are sought
-
-
 def _filled(row: list[str]) -> list[int]:
     """List the places of a row's cells that are not empty."""
     return [place for place, cell in enumerate(row) if cell]
@@ -2799,6 +2748,11 @@ def _filled(row: list[str]) -> list[int]:
 # --- Headers and titles ---
 
 _HEAD = 100  # rows that are enough to find the header in
+_TYPE_WORDS = {  # in the second and third rows of Orange's files
+    "discrete", "continuous", "string", "time", "class", "meta", "ignore",
+    "weight", "d", "c", "s", "t",
+}
+_ENOUGH_ROWS = 10  # below a row, for its new texts to count against it
 
 
 class _Reader:
@@ -3204,13 +3158,6 @@ def _likeness(first: list[str], below: list[list[str]]) -> float:
         del fits[_Fit.OWN]
     alike = fits[_Fit.NUMBER] + fits[_Fit.RECURS]
     return alike / max(1, sum(fits.values()))
-
-
-_TYPE_WORDS = {  # in the second and third rows of Orange's files
-    "discrete", "continuous", "string", "time", "class", "meta", "ignore",
-    "weight", "d", "c", "s", "t",
-}
-_ENOUGH_ROWS = 10  # below a row, for its new texts to count against it
 
 
 def _count_subheaders(rows: list[list[str]], to_predict: bool) -> int:
@@ -3686,6 +3633,8 @@ MAX_CLASSES = 1_000
 _ENOUGH_NUMBERS = 5  # distinct, for a column with words to be numeric
 _FEW_VERSIONS = 50  # among more numbers, 3.1 and 3.10 are just sloppy
 _CASELESS = {"y", "n", "no", "t", "f", "m"}  # though so short
+_FEW_FRACTIONS = 10  # a target with more values than these is an amount
+_FEW_WHOLES = 30
 
 
 class _Cells:
@@ -3767,8 +3716,16 @@ def _guess_feature(cells: _Cells) -> _Guess:
     if not cells.table.is_text(cells.name):
         return _as_given(cells, _as_typed(cells))
     guess = _as_dates(cells) or _as_numbers(cells) or _as_text(cells)
-    if isinstance(guess.column.kind, _Numbers) and not _are_quantities(guess.column):
+    if not isinstance(guess.column.kind, _Numbers):
+        return guess
+    if not _are_quantities(guess.column):
         return _as_categories(guess)
+    values = guess.column.values
+    is_short = 2 * len(values) <= len(cells.codes) <= _TEXTBOOK_ROWS
+    if is_short and len(values) > 2 and set(values) <= set(range(_FEW_ROWS)):
+        return _Guess(guess.column, guess.note or _message(
+            "took {name} as a quantity (if its numbers are codes, name it in "
+            "{categorical})", name=_show(cells.name)))
     return guess
 
 
@@ -3977,8 +3934,8 @@ def _despite_words(cells: _Cells, kind: _Kind, values: Sequence[Value],
     if is_the_only_gap or are_rare:
         return _Guess(column, cells.note(
             words[0], f"took {listed} as missing, among {kind.holds}",
-            "{categorical} learns a column as typed"))
-    note = cells.note(words[0], f"{listed} among its {kind.holds} make it text",
+            "{categorical} keeps every cell as it is"))
+    note = cells.note(words[0], f"read it as text, for {listed} among its {kind.holds}",
                       "name each word that means no value in {missing}")
     return _Guess(_as_text(cells).column, note, n_numbers=len(column.values))
 
@@ -4073,10 +4030,6 @@ def _usual_mark(cells: _Cells) -> str:
         if any(re.search(r"\.\d\d0$", cell) for cell in cells.distinct):
             return ","
     return _mark_beside(cells.file.delimiter)
-
-
-_FEW_FRACTIONS = 10  # a target with more values than these is an amount
-_FEW_WHOLES = 30
 
 
 def _are_amounts(column: _Coded) -> bool:
@@ -4247,6 +4200,9 @@ def _without_useless(features: list[_Coded], reasons: dict[str, str],
 # Picks and reads the target, the features and the weights. Offers _Training
 # and _prepare.
 
+_LARGEST_COUNT = 10**13
+_LARGEST_AMOUNT = 1e120  # whose square can still be summed
+
 
 def _totals(keys: Sequence[Any], numbers: Iterable[Any] | None) -> dict[Any, Any]:
     """Sum the numbers that have each key; with none, count the keys."""
@@ -4382,16 +4338,14 @@ class _Training:
         counts = _totals(labels, self.counts and pick(self.counts))
         names = {code: self.target.values[code] for code in sorted(counts)}
         tally = _Classes({names[code]: counts[code] for code in names})
-        if not self.weights and not self.prices:
-            return tally
-        weights = _totals(labels, pick(self.row_weights))
-        # Rounded, so that classes which tie do so in any order of adding.
-        return _Weighed({names[code]: float(f"{weights[code]:.12g}")
-                         for code in names}, tally, self.prices)
+        if self.weights:
+            weights = _totals(labels, pick(self.masses))
+            tally = _Weighed({names[code]: weights[code] for code in names}, tally, {})
+        return self.priced(tally) if self.weights or self.prices else tally
 
     def priced(self, tally: _Classes) -> _Classes:
-        """Apply the class weights to rows that were counted without them."""
-        return _Weighed({label: float(f"{n * self.prices[label]:.12g}")
+        """Apply the class weights. Round, so that ties hold in any order of adding."""
+        return _Weighed({label: float(f"{n * self.prices.get(label, 1):.12g}")
                          for label, n in tally.items()}, tally.counts, self.prices)
 
     def without(self, fold: Mapping[int, int]) -> _Training:
@@ -4431,9 +4385,6 @@ def _weights(table: Table, name: str, rows: Sequence[int],
             raise Error(f"{table.where(row)}: {_show(name)} must be {what}, 0 "
                         f"or more, not {cells[row]!r}")
     return list(map(int if are_whole else float, numbers))
-
-
-_LARGEST_COUNT = 10**13
 
 
 def _with_declared(table: Table, choice: _Choice) -> Table:
@@ -4515,7 +4466,7 @@ def _usable_rows(table: Table, rows: Sequence[int], target: str,
             f"skipped {_plural(len(lacking), 'row')} with no {_show(target)}, "
             f"first at {table.where(lacking[0])}")
         rows = [row for row in rows if labels[row] is not None]
-    _require(rows, "{source} has no row with a class in {name!r}",
+    _require(rows, "{source} has no row with a value in {name!r}",
              source=table.source, name=target)
     if not weighed_by:
         return rows, {}
@@ -4528,9 +4479,6 @@ def _usable_rows(table: Table, rows: Sequence[int], target: str,
             {option: list(compress(numbers[option], kept)) for option in numbers})
 
 
-_LARGEST_AMOUNT = 1e120  # whose square can still be summed
-
-
 def _read_target(cells: _Cells, notes: _Notes) -> _Coded:
     """Read the target, as classes or as amounts."""
     table, name = cells.table, cells.name
@@ -4538,8 +4486,8 @@ def _read_target(cells: _Cells, notes: _Notes) -> _Coded:
     if not labels.midpoint:
         _require(len(labels.values) <= MAX_CLASSES,
                  "{source}: {name!r} has {n:,} classes; the limit is {most:,}. "
-                 "Name the class with {target}, or use {numeric} or ID3Regressor for "
-                 "a continuous amount", source=table.source, name=name,
+                 "Choose another with {target}, or for a continuous amount use "
+                 "regression", source=table.source, name=name,
                  n=len(labels.values), most=MAX_CLASSES)
         if not notes[name]:
             notes[name, "alone"] = _doubt_about_class(table, labels)
@@ -4555,8 +4503,8 @@ def _read_target(cells: _Cells, notes: _Notes) -> _Coded:
                         f"is infinite, or beyond {_LARGEST_AMOUNT}")
     if name not in table.declared:
         notes[name, "amount"] = _message(
-            "{name} has {n:,} different numbers, so it is an amount and leaves "
-            "give its mean ({categorical} makes each a class)",
+            "{name} has {n:,} different numbers, so this is regression: each "
+            "leaf gives a mean amount ({categorical} makes each a class)",
             name=_show(name), n=len(labels.values))
     return labels
 
@@ -4567,7 +4515,7 @@ def _clear_features(guesses: Iterable[_Guess], notes: _Notes,
     features, doubt = [], None
     for column, note, is_doubtful, n_numbers in guesses:
         if is_doubtful or n_numbers and _is_scattered(column) and not are_needed:
-            doubt, note = note, _message("left out: {doubt}", doubt=note)
+            doubt, note = note, _message("left out a column: {doubt}", doubt=note)
         else:
             features.append(column)
         notes[column.name] = note
@@ -4598,14 +4546,14 @@ def _roles(table: Table, choice: _Choice, chosen: list[str],
     else:
         target = table.find(choice.target)
     _require(target not in chosen and target not in ignored,
-             "{name!r} is the class, so it cannot also be in {columns!s} "
-             "or {ignore!s}, or weigh the rows; name another with {target}",
+             "{name!r} is the column to predict, so it cannot also be in {columns!s} "
+             "or {ignore!s}, or be a weight; choose another with {target}",
              name=target)
     ignored.add(target)
     offered = [name for name in chosen or table.names if name not in ignored]
     hint = "; is {delimiter} needed?" if re.search(r"\W", target) else ""
     _require(offered, "{source} has no column to learn from, besides the "
-             "class {name!r}" + hint, source=table.source, name=target)
+             "target {name!r}" + hint, source=table.source, name=target)
     return target, offered
 
 
@@ -4616,7 +4564,7 @@ def _last_column(table: Table, ignored: Collection[str]) -> str:
             continue
         if any(cell != "" for cell in map(_plain, table.cells(name))):
             return name
-    raise Error(f"{table.source} has no column left to be the class")
+    raise Error(f"{table.source} has no column left to predict")
 
 
 def _doubt_about_class(table: Table, labels: _Coded) -> str:
@@ -4641,8 +4589,8 @@ def _doubt_about_class(table: Table, labels: _Coded) -> str:
 
 # === Fast search ===
 #
-# This is the only tuned code. It finds the split that GeneralRows would find,
-# and the tests hold it to that. Offers _fast_rows. Three ideas make it quick:
+# This is tuned code. It finds the split that GeneralRows would find, and
+# the tests hold it to that. Offers _BitRows. Three ideas make it quick:
 #
 # * A set of rows is one int, with a bit for each row. To count the rows that
 #   have some value and some class takes one `&` and one `bit_count`.
@@ -4667,6 +4615,7 @@ _Sums = list[Any]  # what some rows add up to, such as a count for each class
 _ORDERS_TRIED = 4  # classes by whose share the categories are sorted
 _ROWS_TO_NAME = 5  # that a value needs at a node, in a column of many values
 _POOL = -1  # the code of the rarer ones, which go with "the rest"
+_Order = Callable[[tuple[int, _Sums]], Any]
 
 
 @dataclass
@@ -4682,8 +4631,6 @@ class _Rules:
 
 class _Feature:
     """A column, with a code for each row of some numbering."""
-
-    __slots__ = ("place", "column", "codes", "bins", "planes", "missing", "masks")
 
     def __init__(self, place: int, column: _Coded,
                  codes: Sequence[int]) -> None:
@@ -4710,31 +4657,16 @@ class _Feature:
 
 
 class _FastRows:
-    """The rows at a node.
+    """The rows at a node. A subclass supplies all that is declared here."""
 
-    size      their number
-    features  the columns that may still tell them apart, by name
-    """
-
-    __slots__ = ("size", "outcome", "features", "rules")
-
-    size: int
+    size: int  # their number
     outcome: Outcome
-    features: dict[str, _Feature]
+    features: dict[str, _Feature]  # the columns that may still tell them apart
     rules: _Rules
     n_rows: Callable[[_Sums], int]
-
-    def search(self) -> _Search:
-        """Start a search of these rows."""
-        raise NotImplementedError
-
-    def tally(self, feature: _Feature) -> list[tuple[int, _Sums]]:
-        """Return (code, sums) for each category that is present."""
-        raise NotImplementedError
-
-    def divide(self, test: Test) -> Mapping[Key, _FastRows]:
-        """Return the rows that take each branch of a test."""
-        raise NotImplementedError
+    tally: Callable[..., list[tuple[int, _Sums]]]  # by category, of a feature
+    divide: Callable[..., Mapping[Key, _FastRows]]  # by a test
+    search: Callable[..., _Search]
 
     def best_split(self, columns: Sequence[Column]) -> Split | None:
         """Return the split that gains most. Of those that tie, the first."""
@@ -4779,27 +4711,6 @@ class _FastRows:
         return math.log2(max(1, n_tests))
 
 
-Rows = Union[GeneralRows, _FastRows]
-
-
-def _fast_rows(training: _Training, options: _Options) -> _FastRows:
-    """Return the rows at the root, for a fast search."""
-    rules = _Rules(training, options, training.features, options.min_leaf)
-    features = {column.name: _Feature(place, column, column.codes)
-                for place, column in enumerate(training.features)}
-    if training.has_amounts or training.is_weighed or options.criterion == "error":
-        if options.is_small and len(training) >= _ROWS_FOR_BINS and not training.counts:
-            rules.has_bins = options.criterion not in ("gini", "error")
-        for feature in features.values() if rules.has_bins else ():
-            feature.bins = _bins(feature.column)
-        kind = _AmountRows if training.has_amounts else _WeighedRows
-        return kind(list(range(len(training))), features, rules)
-    for feature in features.values():
-        feature.with_sets()
-    costs = _Costs(options.criterion == "gini", len(training))
-    return _BitRows.labelled(training.target.codes, features, rules, costs)
-
-
 class _Search:
     """One search for the best split of some rows.
 
@@ -4807,8 +4718,7 @@ class _Search:
     first category or lowest threshold.
     """
 
-    __slots__ = ("rows", "slack", "bit", "ceiling", "cost", "charge", "rank",
-                 "sizes", "feature", "choice", "leaf_cost", "least_cost")
+    try_features: Callable[..., None]  # offers the best tests of some columns
 
     def __init__(self, rows: Any, slack: float, leaf_cost: float,
                  least_cost: float = 0.0) -> None:
@@ -4825,10 +4735,6 @@ class _Search:
         self.sizes: Sequence[int] = ()
         self.feature: _Feature | None = None
         self.choice: Any = None  # which of the feature's tests it is
-
-    def try_features(self, features: Collection[_Feature]) -> None:
-        """Offer the best tests of these columns."""
-        raise NotImplementedError
 
     def cut(self, feature: _Feature) -> tuple[int, int, bool | None]:
         """Return the codes beside the winning cut, and if missing goes left."""
@@ -4918,7 +4824,7 @@ class _Search:
                 if cost <= self.ceiling:
                     sizes = rows.n_rows(left), rows.n_rows(right)
                     rank = feature.place, n_order, k
-                    choice = _Group(order, k, sizes, rows.n_rows)
+                    choice = _named_side(order, k, sizes, rows.n_rows)  # if it wins
                     self.offer(cost, rank, sizes, feature, choice, charge)
 
     def test(self, feature: _Feature) -> Test:
@@ -4939,22 +4845,13 @@ class _Search:
         return AtMost(column.name, between(below, above), side, goes_left is not None)
 
 
-@dataclass
-class _Group:
-    """A cut after the first k of some sorted categories."""
-
-    order: list[tuple[int, _Sums]]
-    k: int
-    sizes: Sequence[int]
-    n_rows: Any
-
-    def __iter__(self) -> Iterator[int]:
-        """Yield the side to name, commonest first: not the pool, else the smaller."""
-        sides = dict(self.order[:self.k]), dict(self.order[self.k:])
-        ranks = [(_POOL in side, len(side), n_rows)
-                 for side, n_rows in zip(sides, self.sizes)]
-        named = sides[ranks.index(min(ranks))]
-        return iter(sorted(named, key=lambda code: (-self.n_rows(named[code]), code)))
+def _named_side(order: list[tuple[int, _Sums]], k: int, sizes: Sequence[int],
+                n_rows: Callable[[_Sums], int]) -> Iterator[int]:
+    """Yield the side of a cut that has no pool, or is smaller; commonest first."""
+    sides = dict(order[:k]), dict(order[k:])
+    ranks = [(_POOL in side, len(side), n) for side, n in zip(sides, sizes)]
+    named = sides[ranks.index(min(ranks))]
+    yield from sorted(named, key=lambda code: (-n_rows(named[code]), code))
 
 
 def _two_keys(test: Among | AtMost) -> tuple[Key, Key]:
@@ -4974,9 +4871,6 @@ def _bits_to_choose(n: int, k: int) -> float:
     """Return log2 of the ways to divide n things into k and the rest."""
     ways = math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
     return max(0.0, ways / math.log(2) - (2 * k == n))
-
-
-_Order = Callable[[tuple[int, _Sums]], Any]
 
 
 def _class_orders(totals: Sequence[float]) -> list[_Order]:
@@ -5002,6 +4896,11 @@ def _class_orders(totals: Sequence[float]) -> list[_Order]:
 _size: Callable[[int], int] = getattr(  # bit_count is new in Python 3.10
     int, "bit_count", lambda rows: bin(rows).count("1"))
 _HAS_BIT = [(b"0" * 2**bit + b"1" * 2**bit) * (128 >> bit) for bit in range(8)]
+# For each class: its rows, how many are left of the cut, how many in all.
+_Cut = list[tuple[int, int, int]]
+# A numeric column, the rows with no number that are held on the left, and
+# what it costs to name one of its thresholds.
+_Scan = tuple[_Feature, int, float]
 
 
 def _members(rows: int) -> list[int]:
@@ -5126,21 +5025,12 @@ class _Costs:
         return n - terms / n - n * squares / narrowest
 
 
-# For each class: its rows, how many are left of the cut, how many in all.
-_Cut = list[tuple[int, int, int]]
-# A numeric column, the rows with no number that are held on the left, and
-# what it costs to name one of its thresholds.
-_Scan = tuple[_Feature, int, float]
-
-
 class _BitRows(_FastRows):
     """Rows as a set of positions.
 
     mask     the rows, as positions in `labels` and in each feature's codes
     classes  (class code, its rows, their number) for each class present
     """
-
-    __slots__ = ("mask", "classes", "labels", "costs")
 
     outcome: _Classes
 
@@ -5266,8 +5156,6 @@ class _BitRows(_FastRows):
 
 class _BitSearch(_Search):
     """A search by counting bits."""
-
-    __slots__ = ()
 
     rows: _BitRows
 
@@ -5464,9 +5352,10 @@ class _BitSearch(_Search):
                 feature.codes[high.bit_length() - 1], goes_left)
 
 
-# --- Summed rows ---
+# === Summed search ===
 #
 # Bits can only count, so weights and amounts are summed along sorted rows.
+# Offers _fast_rows, which picks between this search and the one above.
 #
 # A small tree of a large table sorts less. Each column is put in bins once, a
 # node sums each bin, and its larger child gets its sums by subtraction. The
@@ -5479,6 +5368,7 @@ _BINS = 40  # and one more for missing values
 _AMOUNT_TIE = 1e-9  # of a node's squared error
 
 _Lanes = list[list[float]]  # _Sums, with a list in place of each number
+Rows = Union[GeneralRows, _FastRows]
 
 
 def _bins(column: _Coded) -> bytes:
@@ -5508,13 +5398,12 @@ def _sum_by_bin(feature: _Feature, pick: Callable[[Any], Sequence[int]],
 
 
 class _SummedRows(_FastRows):
-    """Rows as a list of their positions. A subclass knows how to sum them.
+    """Rows as a list of their positions. A subclass knows how to sum them."""
 
-    histograms  by column, the sums of each bin
-    """
-
-    __slots__ = ("members", "pick", "histograms")
-
+    tally_rows: Callable[..., list[tuple[int, _Sums]]]  # with no histogram
+    sum_bins: Callable[..., Iterator[_Lanes]]  # a histogram for each feature
+    cut_costs: Callable[..., list[float]]  # of an order of rows, after a start
+    bin_costs: Callable[..., list[float]]  # of some cuts, by their running sums
     n_rows = staticmethod(itemgetter(-1))  # the last of the sums
 
     def __init__(self, members: list[int], features: dict[str, _Feature],
@@ -5530,18 +5419,6 @@ class _SummedRows(_FastRows):
         if members:
             self.outcome = rules.training.outcome(members)
 
-    def cut_costs(self, order: list[int], start: _Sums | None) -> list[float]:
-        """Return the cost of each cut of an order. `start` sums the rows before it."""
-        raise NotImplementedError
-
-    def bin_costs(self, lefts: _Lanes, cuts: slice) -> list[float]:
-        """Return the cost of some cuts, given the running sums of the bins."""
-        raise NotImplementedError
-
-    def sum_bins(self, features: list[_Feature]) -> Iterator[_Lanes]:
-        """Yield each column's histogram."""
-        raise NotImplementedError
-
     def fill_histograms(self) -> None:
         """Sum the bins of each column that has them."""
         binned = {name: f for name, f in self.features.items() if f.bins}
@@ -5556,10 +5433,6 @@ class _SummedRows(_FastRows):
             return self.tally_rows(feature.codes)
         return [(code, list(sums))
                 for code, sums in enumerate(zip(*self.lanes(feature))) if sums[-1]]
-
-    def tally_rows(self, codes: Sequence[int]) -> list[tuple[int, _Sums]]:
-        """Do that with no histogram."""
-        raise NotImplementedError
 
     def divide(self, test: Test) -> dict[Key, _SummedRows]:
         feature = self.features[test.column]
@@ -5607,8 +5480,6 @@ def _two_sides(test: Among | AtMost, column: _Coded,
 class _SummedSearch(_Search):
     """A search that sorts the rows by each column, and tries every cut."""
 
-    __slots__ = ()
-
     rows: _SummedRows
 
     def try_features(self, features: Collection[_Feature]) -> None:
@@ -5623,11 +5494,12 @@ class _SummedSearch(_Search):
             if not feature.column.midpoint:
                 self.try_categories(feature)
             elif rows.histograms and (nominee := self.best_bin(feature)):
-                nominees.append((*nominee, feature.place, feature))
+                nominees.append((*nominee, feature))
             else:
                 self.try_rows(feature)
         if nominees:
-            _, last_bin, _, feature = min(nominees, key=itemgetter(0, 2))
+            tied = min(cost for cost, _, _ in nominees) + self.slack
+            _, last_bin, feature = next(n for n in nominees if n[0] <= tied)
             self.try_bins(feature, last_bin)
 
     def best_bin(self, feature: _Feature) -> tuple[float, int] | None:
@@ -5701,8 +5573,6 @@ class _SummedSearch(_Search):
 
 class _WeighedRows(_SummedRows):
     """Rows with classes. Their sums are each class's weight, then the rows."""
-
-    __slots__ = ()
 
     outcome: _Classes
 
@@ -5861,6 +5731,24 @@ class _AmountRows(_SummedRows):
         return self.bin_costs(lefts, slice(1, None))
 
 
+def _fast_rows(training: _Training, options: _Options) -> _FastRows:
+    """Return the rows at the root, for a fast search."""
+    rules = _Rules(training, options, training.features, options.min_leaf)
+    features = {column.name: _Feature(place, column, column.codes)
+                for place, column in enumerate(training.features)}
+    if training.has_amounts or training.is_weighed or options.criterion == "error":
+        if options.is_small and len(training) >= _ROWS_FOR_BINS and not training.counts:
+            rules.has_bins = options.criterion not in ("gini", "error")
+        for feature in features.values() if rules.has_bins else ():
+            feature.bins = _bins(feature.column)
+        kind = _AmountRows if training.has_amounts else _WeighedRows
+        return kind(list(range(len(training))), features, rules)
+    for feature in features.values():
+        feature.with_sets()
+    costs = _Costs(options.criterion == "gini", len(training))
+    return _BitRows.labelled(training.target.codes, features, rules, costs)
+
+
 # === The model ===
 #
 # A root and a schema, which together take new rows to their leaves. Offers
@@ -5902,14 +5790,6 @@ class _OneOf(NamedTuple):
         listed = _listed(items, self.most or len(items))
         return f"{'not in' if self.negated else 'in'} ({listed})"
 
-    def for_a_value(self) -> _OneOf:
-        """Return it as it applies to a row whose value is not missing."""
-        return self
-
-    def among_others(self) -> str:
-        """Say it so that it can be joined to others by "and"."""
-        return str(self)
-
     def __str__(self) -> str:
         return f"{_show(self.column)} {self.predicate()}"
 
@@ -5932,7 +5812,7 @@ class _Range(NamedTuple):
     def then(self, later: _Condition) -> _Condition:
         """Merge with a condition on the same column, further down the tree."""
         if isinstance(later, _OneOf):  # a test for being missing
-            return self.for_a_value() if later.negated else later
+            return self._replace(takes_missing=False) if later.negated else later
         return _Range(
             self.column,
             above=self.above if later.above is None else later.above,
@@ -5949,16 +5829,6 @@ class _Range(NamedTuple):
         sign, bound = self.comparison()
         text = " ".join(_shortened(sign, bound))
         return f"{text} or missing" if self.takes_missing and self.saw_missing else text
-
-    def for_a_value(self) -> _Range:
-        """Return it as it applies to a row whose value is not missing."""
-        return self._replace(takes_missing=False)
-
-    def among_others(self) -> str:
-        """Say it so that it can be joined to others by "and"."""
-        if self.takes_missing and self.saw_missing:
-            return f"({self})"
-        return str(self)
 
     def __str__(self) -> str:
         text = f"{_show(self.column)} {self.predicate()}"
@@ -5992,10 +5862,12 @@ def _condition(test: Test, key: Key) -> _Condition:
 
 
 def _route_text(route: _Route) -> str:
-    """Return "sky = sun and heat > 21"."""
-    if len(route) == 1:
-        return str(*route.values())
-    return " and ".join(part.among_others() for part in route.values())
+    """Return "sky = sun and (heat > 21 or missing)"."""
+    def has_or(part: _Condition) -> bool:
+        return isinstance(part, _Range) and part.takes_missing and part.saw_missing
+
+    return " and ".join(f"({part})" if len(route) > 1 and has_or(part) else str(part)
+                        for part in route.values())
 
 
 # --- Walking a tree ---
@@ -6257,27 +6129,17 @@ class _Router:
 class _Routed(NamedTuple):
     """A table's values in the tested columns, and where each row stops."""
 
-    rows: list[tuple[Value, ...]]
-    stops: list[Node]
+    rows: Sequence[tuple[Value, ...]]
+    stops: Sequence[Node]
     unread: dict[int, str] = {}  # why each of some rows has no answer
-
-    def take(self, rows: Sequence[int]) -> _Routed:
-        """Keep some of the rows."""
-        pick = _picker(rows)
-        return _Routed(list(pick(self.rows)), list(pick(self.stops)))
-
-
-class _Known(NamedTuple):
-    """Routed rows whose classes are known, and how much each counts."""
-
-    routed: _Routed
-    labels: Sequence[Label]
-    masses: Sequence[float]
+    # Of rows whose targets are known:
+    labels: Sequence[Label] = ()
+    masses: Sequence[float] = ()
     counts: Sequence[int] | None = None
 
     def totals(self) -> dict[tuple[Node, Label], float]:
         """Sum the rows of each class that stop at each node."""
-        return _totals(list(zip(self.routed.stops, self.labels)), self.masses)
+        return _totals(list(zip(self.stops, self.labels)), self.masses)
 
 
 @dataclass(eq=False, repr=False)
@@ -6353,7 +6215,7 @@ class _Model:
         leaves.sort(key=lambda leaf: -self.level(leaf))
         return dict(zip(leaves, count(1)))
 
-    def stops(self, data: Any, said: list[str]) -> list[Node]:
+    def stops(self, data: Any, said: list[str]) -> Sequence[Node]:
         """Return the node where each row stops. Add a file's notes to `said`."""
         if router := self._router_for(data):
             try:
@@ -6373,18 +6235,12 @@ class _Model:
 
     def _router_for(self, rows: Any) -> _Router | None:
         """Return a router that takes plain rows as they are, with no table."""
-        if type(rows) is not list or not rows:
-            return None
-        first = rows[0]
-        if len(rows) > 1 and len(set(map(type, rows))) > 1:
-            return None
-        if type(first) is dict and first.keys() >= self.schema.tested.keys():
+        types = set(map(type, rows)) if type(rows) is list else set()
+        if types == {dict} and rows[0].keys() >= self.schema.tested.keys():
             return self._router("named")
-        if type(first) not in (list, tuple):
-            return None
-        if len(rows) > 1 and len(set(map(len, rows))) > 1:
-            return None
-        return self._router(len(first))
+        if types in ({list}, {tuple}) and len(set(map(len, rows))) == 1:
+            return self._router(len(rows[0]))
+        return None
 
     def _router(self, shape: int | str) -> _Router:
         """Return the router for rows of some width, or of another shape."""
@@ -6410,7 +6266,7 @@ class _Model:
         rows = list(zip(*columns)) or [()] * n_rows
         return _Routed(rows, self._router("read").stops(rows))
 
-    def known(self, table: Table, notes: _Notes) -> _Known:
+    def known(self, table: Table, notes: _Notes) -> _Routed:
         """Route the rows of a table that have a target, and can be read."""
         _require(len(table), "{source} has no rows", source=table.source)
         notes.update(zip(table.notes, table.notes))
@@ -6423,11 +6279,13 @@ class _Model:
             _require(rows, "{note}", note=notes["unread"])
         rows, numbers = _usable_rows(table, rows, target, labels,
                                      self.schema.weights_in(table), notes)
-        labels = _picker(rows)(labels)
+        pick = _picker(rows)
+        labels = pick(labels)
         if not self.schema.is_for_amounts:
             self._check_known_classes(table, labels, notes)
         masses = _masses(len(rows), numbers.get("count"), numbers.get("weight"))
-        return _Known(routed.take(rows), labels, masses, numbers.get("count"))
+        return _Routed(pick(routed.rows), pick(routed.stops), {}, labels, masses,
+                       numbers.get("count"))
 
     def _check_known_classes(self, table: Table, labels: Sequence[Label],
                              notes: _Notes) -> None:
@@ -6447,10 +6305,9 @@ class _Model:
         """The conditions on the way to each node."""
         return {visit.node: route for visit, route in _routes(self.root)}
 
-    def count_unseen(self, routed: _Routed,
-                     masses: Sequence[float] = ()) -> int:
+    def count_unseen(self, routed: _Routed) -> int:
         """Count the rows that met a value with no branch, or a new one."""
-        stops = routed.stops
+        stops, masses = routed.stops, routed.masses
         unseen = {row for row, stop in enumerate(stops) if stop.branches}
         for name, place in self.schema.tested.items():
             kind = self.schema.kinds[name]
@@ -6466,16 +6323,15 @@ class _Model:
 
     def reasons(self, routed: _Routed) -> Iterator[list[str]]:
         """Yield the conditions that each row met."""
-        places = self.schema.tested
-        texts = {stop: {name: str(condition.for_a_value())
-                        for name, condition in self._route_to[stop].items()}
-                 for stop in set(routed.stops)}
+        places, texts = self.schema.tested, defaultdict(list)
+        for stop in set(routed.stops):
+            for name, condition in self._route_to[stop].items():
+                if isinstance(condition, _Range):
+                    condition = condition._replace(takes_missing=False)
+                texts[stop].append((name, str(condition)))
         for row, stop in zip(routed.rows, routed.stops):
-            reasons = []
-            for name, text in texts[stop].items():
-                if row[places[name]] is None:
-                    text = f"{_show(name)} is missing"
-                reasons.append(text)
+            reasons = [f"{_show(name)} is missing" if row[places[name]] is None else text
+                       for name, text in texts[stop]]
             if stop.test:
                 met = _condition(stop.test, row[places[stop.test.column]])
                 reasons.append(f"{met} (no branch for that)")
@@ -6616,7 +6472,7 @@ def _schema_from(record: _Record) -> _Schema:
         settings = {key: _tuples(value) for key, value in entry.items()}
         name, kind = settings.pop("column"), _KINDS[settings.pop("kind")]
         kinds[name] = kind(**settings)
-        kinds[name].check()
+        _check_kind(kinds[name])
     target, features = record["target"], dict(record["features"])
     columns = list(record["columns"])
     _require(
@@ -6628,6 +6484,20 @@ def _schema_from(record: _Record) -> _Schema:
     weighed_by = dict(record["weighed_by"])
     _require(set(weighed_by.values()) <= set(columns), "a weight has no column")
     return _Schema(columns, target, features, kinds, weighed_by)
+
+
+def _check_kind(kind: Any) -> None:
+    """Refuse settings that no kind could have."""
+    has_types = all(type(getattr(kind, own.name)) is type(own.default)
+                    for own in fields(kind) if own.default is not None)
+    _require(has_types and kind.decimal in (".", ",")
+             and getattr(kind, "order", "") in ("", "dmy", "mdy")
+             and set(map(type, kind.missing + getattr(kind, "words", ()))) <= {str},
+             "a column's kind is wrong")
+    if isinstance(kind, _Categories):
+        meant = {kind.blank, *dict(kind.variants).values()}
+        _require(kind.matching in ("exact", "tidy", "folded")
+                 and meant <= {None, *kind.values}, "a column's values are wrong")
 
 
 def _tuples(value: Any) -> Any:
@@ -6856,7 +6726,7 @@ def _prune_pessimistically(root: Node, confidence: float) -> _Pruning:
                     f"leaf has at most {_C45_MARGIN} more")
 
 
-def _prune_by_validation(root: Node, known: _Known) -> _Pruning:
+def _prune_by_validation(root: Node, known: _Routed) -> _Pruning:
     """Cut wherever a leaf does no worse on rows whose answers are known."""
     parents = {visit.node: visit.parent for visit in _walk(root)}
     as_leaf: dict[Node, float] = defaultdict(float)
@@ -6999,100 +6869,66 @@ class _Plan(NamedTuple):
         return 1 - bits(self.leaves()) / before if before else 0.0
 
 
-def _clipped(training: _Training) -> _Training:
-    """Draw in the most extreme amounts, so that no outlier pays for a test."""
-    labels = training.labels
-    rows_up_to = training.rows_up_to(labels)
-    n_clipped = int(_CLIPPED * math.sqrt(rows_up_to[-1]))
-    low = bisect_right(rows_up_to, n_clipped)
-    high = bisect_right(rows_up_to, rows_up_to[-1] - n_clipped - 1)
-    clipped = [min(max(code, low), high) for code in range(len(rows_up_to))]
-    codes = _recode(labels.codes, clipped, high)
-    return replace(training, labels=replace(labels, codes=codes))
-
-
-def _quartiles(training: _Training) -> Sequence[int]:
-    """Return the quartile of each row's amount. Equal amounts share one."""
-    labels = training.labels
-    ends = training.rows_up_to(labels)
-    quartiles = [2 * (start + end) // ends[-1]
-                 for start, end in zip([0, *ends], ends)]
-    return _recode(labels.codes, quartiles, highest=3)
-
-
 class _SmallSearch:
     """Finds a small tree, for `compact`, `max_leaves` or both."""
 
     def __init__(self, training: _Training, options: _Options) -> None:
-        self.training = searched = training
+        self.training = training
         self.columns = training.features
         self.options = options
         self.chooser = _Chooser(training.features, options)
         self.impurity = _impurity(options.criterion)
+        self.evidence = training.evidence
         self.work = 0.0
         self.counted: set[_Site] = set()  # those whose search is in `work`
         self.plans: dict[Node, _Plan] = {}  # of the last tree, to explain it
-        self.quartiles, self.clipped = None, set()
-        if options.compact and training.has_amounts:
-            searched, self.quartiles = _clipped(training), _quartiles(training)
-            changed = map(ne, searched.labels.codes, training.labels.codes)
-            self.clipped = set(compress(count(), changed))
-            min_leaf = max(options.min_leaf, _ROWS_FOR_A_MEAN)
-            options = replace(options, min_leaf=min_leaf)
-        elif options.compact and training.class_weight:
-            searched = replace(training, class_weight=None)
-        rows = _fast_rows(searched, options)
-        self.evidence = training.evidence
-        self.is_hasty = options.compact and rows.size >= _MANY_ROWS
-        self.set_penalty(rows.size)
-        self.generosity = 1.0
-        self.noise = 1.0  # the variance of amounts about their leaves' means
-        if training.has_amounts:
-            self.noise = self.impurity(rows.outcome) or 1.0
-        whole = self.classes(rows)
-        self.priors = {label: n / whole.size for label, n in whole.items()}
         self.sites: list[_Site] = []
+        rows = self.all_rows()
+        self.is_hasty = options.compact and rows.size >= _MANY_ROWS
+        self.penalty = usual = _LEAF_PENALTY * math.log2(rows.size) * options.compact
+        if options.compact and options.confidence:
+            self.penalty = -math.log2(options.confidence)
+        self.strict_penalty = max(0.0, self.penalty - usual)
+        self.generosity = 0.0 if options.compact else 1.0
+        self.whole = self.classes(rows)
         self.top = self.site(rows, depth=0)
-        if options.compact:
-            self.earn_generosity()
-        elif training.has_amounts:
-            self.take_noise_from(self.complete(self.top, _LEAVES_TO_GUESS_BY))
-            self.set_generosity(1.0)
+        self.settle_costs()
+        for site in self.sites:
+            site.cost = self.leaf_bits(site)
 
-    def set_penalty(self, n_rows: int) -> None:
-        """Settle what a leaf and a wrong row cost."""
-        self.penalty = self.strict_penalty = 0.0
-        self.error_bits = _ERROR_BITS_ON_A_BUDGET
-        if not self.options.compact:
-            return
-        self.error_bits = _ERROR_BITS
-        self.penalty = usual = _LEAF_PENALTY * math.log2(n_rows)
-        if self.options.confidence:
-            self.penalty = -math.log2(self.options.confidence)
-            self.strict_penalty = max(0.0, self.penalty - usual)
+    def all_rows(self) -> _FastRows:
+        """Return the rows at the root. Class weights must buy no leaves."""
+        training = self.training
+        if self.options.compact:
+            training = replace(training, class_weight=None)
+        return _fast_rows(training, self.options)
 
-    def earn_generosity(self) -> None:
+    def classes(self, rows: Any) -> Any:
+        """Return what the strict cost tells of some rows."""
+        return rows.outcome
+
+    def true_outcome(self, rows: Any) -> Any:
+        """Return what a node is to hold, for some rows that were searched."""
+        is_unpriced = self.options.compact and self.training.prices
+        return self.training.priced(rows.outcome) if is_unpriced else rows.outcome
+
+    def generous_bits(self, outcome: Any) -> Any:
+        """Return the generous cost of a leaf."""
+        rate = _ERROR_BITS if self.options.compact else _ERROR_BITS_ON_A_BUDGET
+        bits = outcome.size * entropy(outcome) + rate * outcome.errors
+        return self.evidence * bits + self.penalty
+
+    def settle_costs(self) -> _Plan | None:
         """Search strictly, and be as generous as that tree has earned."""
-        self.set_generosity(0.0)
+        if not self.options.compact:
+            return None
         plan = self.complete(self.top, math.inf)
         if _GENEROSITY * plan.share_explained() < 1:
             plan = self.look_ahead(plan, math.inf)
-        self.take_noise_from(plan)
-        generosity = min(1.0, _GENEROSITY * plan.share_explained())
+        self.generosity = min(1.0, _GENEROSITY * plan.share_explained())
         if self.top.rows.size <= _TEXTBOOK_ROWS:  # too few to prove anything
-            generosity = 1.0
-        self.set_generosity(generosity)
-
-    def take_noise_from(self, plan: _Plan) -> None:
-        """Take the variance that a tree leaves as the noise in the amounts."""
-        errors = math.fsum(site.rows.outcome.errors for site in plan.leaves())
-        self.noise = errors / self.top.rows.outcome.size or self.noise
-
-    def set_generosity(self, generosity: float) -> None:
-        """Cost every site again."""
-        self.generosity = generosity
-        for site in self.sites:
-            site.cost = self.leaf_bits(site)
+            self.generosity = 1.0
+        return plan
 
     def tree(self, max_leaves: int | None) -> Node:
         """Search, and return the root. It may be asked for several sizes."""
@@ -7100,25 +6936,16 @@ class _SmallSearch:
         self.counted.clear()
         most = max_leaves or math.inf
         plan = self.look_ahead(self.complete(self.top, most), most)
-        root = self.node(plan)
+        root = Node(self.true_outcome(plan.site.rows))
         pending = [(root, plan)]
         for node, plan in pending:
             if plan.fork:
                 node.test = plan.fork.test
                 for key, part in zip(plan.fork.children, plan.below):
-                    node.branches[key] = self.node(part)
+                    node.branches[key] = Node(self.true_outcome(part.site.rows))
                     pending.append((node.branches[key], part))
         self.plans = dict(pending)
         return root
-
-    def node(self, plan: _Plan) -> Node:
-        """Make a node, with the true amounts and with the class weights."""
-        rows: Any = plan.site.rows
-        if self.clipped and not self.clipped.isdisjoint(rows.members):
-            return Node(self.training.outcome(rows.members))
-        if self.training.prices and self.options.compact:
-            return Node(self.training.priced(rows.outcome))
-        return Node(rows.outcome)
 
     def site(self, rows: _FastRows, depth: int) -> _Site:
         """Make a site for some rows."""
@@ -7128,36 +6955,21 @@ class _SmallSearch:
         self.sites.append(site)
         return site
 
-    def classes(self, rows: _FastRows) -> _Classes:
-        """Return what the strict cost tells of some rows."""
-        if self.quartiles:
-            pick, counts = cast(_SummedRows, rows).pick, self.training.counts
-            return _Classes(_totals(pick(self.quartiles), counts and pick(counts)))
-        return rows.outcome if isinstance(rows.outcome, _Classes) else _Classes()
-
     def strict_bits(self, classes: _Classes) -> float:
         """Code a leaf's classes in turn, starting from the root's shares.
 
         That is the Dirichlet-multinomial code, with one row's worth of prior.
         """
-        worth = 1.0 if self.quartiles else self.evidence  # which count rows
-        nats = math.lgamma(1 + worth * classes.size)
+        worth = self.evidence if isinstance(classes, _Weighed) else 1.0
+        nats, whole = math.lgamma(1 + worth * classes.size), self.whole.size
         for label, n in classes.items():
-            prior = self.priors[label]
+            prior = self.whole[label] / whole
             nats -= math.lgamma(prior + worth * n) - math.lgamma(prior)
-        return nats / math.log(2)
+        return nats / math.log(2) + self.strict_penalty
 
     def leaf_bits(self, site: _Site) -> float:
         """Return what a site costs as a leaf."""
-        outcome, penalty = site.rows.outcome, self.penalty
-        if isinstance(outcome, _Spread):
-            bits = outcome.errors / (2 * math.log(2) * self.noise)
-            # The mean of amounts that vary more is less sure.
-            penalty *= (1 + outcome.sd**2 / self.noise) / 2
-        else:
-            bits = outcome.size * entropy(outcome) + self.error_bits * outcome.errors
-        return self.mixed(self.evidence * bits + penalty,
-                          site.strict_bits + self.strict_penalty)
+        return self.mixed(self.generous_bits(site.rows.outcome), site.strict_bits)
 
     def test_bits(self, fork: _Fork) -> float:
         """Return what a test costs."""
@@ -7167,14 +6979,11 @@ class _SmallSearch:
         """Mix two costs."""
         return self.generosity * generous + (1 - self.generosity) * strict
 
-    def bit(self, rows: _FastRows) -> float:
+    def bit(self, rows: Any) -> float:
         """Return what a bit is worth at a site, in impurity times rows."""
-        worth = 1.0
-        if isinstance(rows.outcome, _Spread):  # as for a normal error
-            worth = 2 * math.log(2) * self.impurity(rows.outcome)
-        elif self.impurity is not entropy:
-            worth = self.impurity(rows.outcome) / (entropy(rows.outcome) or 1)
-        return worth / self.evidence
+        if self.impurity is entropy:
+            return 1 / self.evidence
+        return self.impurity(rows.outcome) / (entropy(rows.outcome) or 1) / self.evidence
 
     def fork(self, site: _Site, test: Test) -> _Fork:
         """Divide a site."""
@@ -7325,6 +7134,54 @@ class _SmallSearch:
                 yield self.fork(site, test)
 
 
+class _AmountSearch(_SmallSearch):
+    """The same for amounts. Their quartiles are the strict cost's classes."""
+
+    def all_rows(self) -> _FastRows:
+        """Clip the most extreme amounts, so that no outlier pays for a test."""
+        training, options, labels = self.training, self.options, self.training.labels
+        ends = training.rows_up_to(labels)
+        quartiles = [2 * (a + b) // ends[-1] for a, b in zip([0, *ends], ends)]
+        self.quartiles = _recode(labels.codes, quartiles, highest=3)
+        self.clipped = set()
+        if options.compact:
+            n_clipped = int(_CLIPPED * math.sqrt(ends[-1]))
+            low = bisect_right(ends, n_clipped)
+            high = bisect_right(ends, ends[-1] - n_clipped - 1)
+            kept = [*[low] * low, *range(low, high), *[high] * (len(ends) - high)]
+            codes = _recode(labels.codes, kept, high)
+            self.clipped = set(compress(count(), map(ne, codes, labels.codes)))
+            training = replace(training, labels=replace(labels, codes=codes))
+            options = replace(options, min_leaf=max(options.min_leaf, _ROWS_FOR_A_MEAN))
+        rows = _fast_rows(training, options)
+        self.noise = mean_error(rows.outcome) or 1.0  # the variance within leaves
+        return rows
+
+    def classes(self, rows: Any) -> Any:
+        quartiles = rows.pick(self.quartiles) if self.options.compact else ()
+        counts = self.training.counts
+        return _Classes(_totals(quartiles, counts and rows.pick(counts)))
+
+    def true_outcome(self, rows: Any) -> Any:
+        is_true = self.clipped.isdisjoint(rows.members)
+        return rows.outcome if is_true else self.training.outcome(rows.members)
+
+    def generous_bits(self, outcome: Any) -> Any:
+        """Code normal errors. The mean of amounts that vary more is less sure."""
+        bits = outcome.errors / (2 * math.log(2) * self.noise)
+        variance = mean_error(outcome) * outcome.n_rows / max(1, outcome.n_rows - 1)
+        return self.evidence * bits + self.penalty * (1 + variance / self.noise) / 2
+
+    def bit(self, rows: Any) -> float:
+        return 2 * math.log(2) * mean_error(rows.outcome) / self.evidence
+
+    def settle_costs(self) -> None:
+        """Also take the noise from the strict tree, or else from a greedy one."""
+        plan = super().settle_costs() or self.complete(self.top, _LEAVES_TO_GUESS_BY)
+        errors = math.fsum(site.rows.outcome.errors for site in plan.leaves())
+        self.noise = errors / self.top.rows.outcome.size or self.noise
+
+
 def _lifted(test: Test, rows: _FastRows) -> Test:
     """Fit a test from further down to these rows' missing numbers."""
     if not isinstance(test, AtMost):
@@ -7396,6 +7253,12 @@ def _graft(top: Node, flat: _Flat) -> None:
 
 
 # --- From data to a tree ---
+
+_PLAIN_ROWS = _TEXTBOOK_ROWS  # the plain search runs on so many rows,
+_PLAIN_CELLS = 600  # unless the table is also wide
+_READABLE_LEAVES = 50
+_LARGE_TABLE = 200  # rows
+_GIVEN_AWAY = 0.02  # of the errors are left after one test
 
 
 class _Task(NamedTuple):
@@ -7479,13 +7342,8 @@ def _class_weights(given: Any, kind: _Kind) -> Any:
 
 def _small_search(task: _Task) -> _SmallSearch | None:
     """Start the search for a small tree, if one is wanted."""
-    if not task.options.is_small:
-        return None
-    return _SmallSearch(task.training, task.options)
-
-
-_PLAIN_ROWS = _TEXTBOOK_ROWS  # the plain search runs on so many rows,
-_PLAIN_CELLS = 600  # unless the table is also wide
+    kind = _AmountSearch if task.training.has_amounts else _SmallSearch
+    return kind(task.training, task.options) if task.options.is_small else None
 
 
 def _plain_rows(training: _Training, options: _Options) -> GeneralRows:
@@ -7551,11 +7409,6 @@ def _fit(task: _Task, search: _SmallSearch | None = None) -> _Model:
     return _pruned(task, _grown(task, search or _small_search(task)), {})[0]
 
 
-_READABLE_LEAVES = 50
-_LARGE_TABLE = 200  # rows
-_GIVEN_AWAY = 0.02  # of the errors are left after one test
-
-
 def _remarks(task: _Task, root: Node) -> Iterator[str]:
     """Yield a note on a tree that is too good to be true, tiny or large."""
     options, name = task.options, _show(task.training.labels.name)
@@ -7563,8 +7416,8 @@ def _remarks(task: _Task, root: Node) -> Iterator[str]:
     if root.test and root.outcome.size >= _LARGE_TABLE:
         if left <= _GIVEN_AWAY * root.outcome.errors:
             yield _message(
-                "{column} alone all but gives {name} away; if it is not known "
-                "beforehand, name it in {ignore}",
+                "{column} alone predicts {name} almost perfectly; if it is not "
+                "known beforehand, name it in {ignore}",
                 column=_show(root.test.column), name=name)
     may_split = options.max_depth != 0 and options.max_leaves != 1
     if not root.test and not root.outcome.is_pure and may_split:
@@ -7588,6 +7441,16 @@ def _remarks(task: _Task, root: Node) -> Iterator[str]:
 #
 # A writer asks `_style` once, and the style words and paints each node.
 
+# Okabe and Ito's colours, then Paul Tol's muted and light ones. Each set is
+# safe for colour-blind readers, and a leaf also names its class.
+_PALETTE = """
+    #0072B2 #E69F00 #009E73 #CC79A7 #56B4E9 #D55E00 #F0E442 #332288 #882255
+    #999933 #44AA99 #AA4499 #117733 #DDCC77 #CC6677 #77AADD #EE8866 #BBCC33
+    #FFAABB #99DDFF""".split()
+_GREY, _INK, _WHITE = "#8A9099", "#1F2328", "#FFFFFF"
+_HOT = "#E8552B"  # for the highest rate
+_FEW_TO_NAME = 3
+
 
 def _count_phrases(node: Node, most: int) -> list[str]:
     """Return ["9 Yes", "5 No"]. Of many classes, only the commonest are named."""
@@ -7599,17 +7462,6 @@ def _count_phrases(node: Node, most: int) -> list[str]:
     if rest := node.outcome.n_rows - sum(counts[label] for label in named):
         phrases.append(f"{rest} others")
     return phrases
-
-
-# Okabe and Ito's colours, then Paul Tol's muted and light ones. Each set is
-# safe for colour-blind readers, and a leaf also names its class.
-_PALETTE = """
-    #0072B2 #E69F00 #009E73 #CC79A7 #56B4E9 #D55E00 #F0E442 #332288 #882255
-    #999933 #44AA99 #AA4499 #117733 #DDCC77 #CC6677 #77AADD #EE8866 #BBCC33
-    #FFAABB #99DDFF""".split()
-_GREY, _INK, _WHITE = "#8A9099", "#1F2328", "#FFFFFF"
-_HOT = "#E8552B"  # for the highest rate
-_FEW_TO_NAME = 3
 
 
 @dataclass(eq=False)
@@ -7870,6 +7722,10 @@ def _readable(tree: _Model, condition: _Condition, route: _Route) -> _Condition:
 
 # --- The tree as text ---
 
+_MOST_INDENTS = 5 * 10**7
+_DEEPEST_LITERAL = 90  # near the most that Python parses
+_MOST_EMPTY_BRANCHES = 10**6
+
 
 def _folded_text(node: Node) -> str:
     """Say what is hidden below a node."""
@@ -7881,9 +7737,6 @@ def _summary(tree: _Model) -> str:
     leaves = _leaves(tree.root)
     return (f"{_plural(len(leaves), 'leaf', 'leaves')}, depth {tree.depth}, "
             f"{_style(tree).fit(leaves)}")
-
-
-_MOST_INDENTS = 5 * 10**7
 
 
 def _depth_that_fits(root: Node, most: int) -> int:
@@ -7960,18 +7813,12 @@ def _as_dict(root: Node) -> Any:
     return nested
 
 
-_DEEPEST_LITERAL = 90  # near the most that Python parses
-
-
 def _dict_text(tree: _Model, view: _View) -> str:
     """Write the nested dict."""
     _require(tree.depth <= _DEEPEST_LITERAL,
              "Python cannot read a dict literal for a tree {depth} deep; use "
              "{format:array}, or json", depth=tree.depth)
     return repr(_as_dict(_shown_root(tree, view)))
-
-
-_MOST_EMPTY_BRANCHES = 10**6
 
 
 def _with_empty_branches(tree: _Model) -> Node:
@@ -8056,12 +7903,12 @@ def _rules(tree: _Model, view: _View) -> str:
     return "\n".join(rules)
 
 
-def _segment_table(tree: _Model, new: _Known | None) -> list[dict[str, Any]]:
+def _segment_table(tree: _Model, new: _Routed | None) -> list[dict[str, Any]]:
     """Return a record for each leaf, with its figures on any new rows."""
     rules = {visit.node: {name: _readable(tree, route[name], route) for name in route}
              for visit, route in _routes(tree.root) if not visit.node.branches}
     reached: dict[Node, list[Any]] = defaultdict(list)
-    for stop, *row in zip(new.routed.stops, new.labels, new.masses,
+    for stop, *row in zip(new.stops, new.labels, new.masses,
                           new.counts or repeat(1)) if new else ():
         reached[stop].append(row)
     whole, measure = tree.root.outcome, _style(tree).measure
@@ -8090,7 +7937,7 @@ def _segment_table(tree: _Model, new: _Known | None) -> list[dict[str, Any]]:
     return table
 
 
-def _segments(tree: _Model, view: _View, new: _Known | None = None) -> str:
+def _segments(tree: _Model, view: _View, new: _Routed | None = None) -> str:
     """List the leaves, with the highest rate or mean first."""
     style, records = _segment_style(tree), _segment_table(tree, new)
     wording: dict[str, Callable[[Any], str]] = {
@@ -8165,6 +8012,7 @@ class _Working:
         self.chooser = _Chooser(self.training.features, self.options)
         self.impurity = _impurity(self.options.criterion)
         self.measure = _MEASURES.get(self.options.criterion or "", "entropy")
+        self.after = "weighted gini" if self.measure == "gini" else f"{self.measure} after"
         self.search = _small_search(task)
         self.root = _grown(task, self.search)
         self.style = _style(_model(task, self.root))
@@ -8210,7 +8058,7 @@ class _Working:
         """Write out an impurity."""
         size = _size_text(outcome.size)
         if isinstance(outcome, _Spread):
-            return f"squared error {_figure(outcome.errors)} / {size}"
+            return f"sd² = squared error / n = {_figure(outcome.errors)} / {size}"
         shares = [f"{_size_text(n)}/{size}" for n in outcome.values()]
         if self.measure == "gini":
             return "1" + "".join(f" - ({share})^2" for share in shares)
@@ -8229,7 +8077,7 @@ class _Working:
         yield (f"costs are {search.generosity:.0%} generous, with a penalty of "
                f"{search.penalty:.1f} bits a leaf, and {1 - search.generosity:.0%} "
                "strict")
-        if search.quartiles:
+        if isinstance(search, _AmountSearch):
             yield (f"the noise has variance {_figure(search.noise)}; variances "
                    "and gains are those with the most extreme amounts clipped")
         if search.training.class_weight:
@@ -8243,7 +8091,7 @@ class _Working:
         elif depth == options.max_depth:
             reason = "at the greatest depth allowed"
         elif options.max_leaves and options.max_leaves == self.style.tree.n_leaves:
-            reason = "the leaves allowed do more good elsewhere"
+            reason = "the limit on leaves is better spent elsewhere"
         elif options.compact:
             reason = "no split saves more bits than it costs"
         elif options.min_leaf > 1 or rows.best_split(self.training.features):
@@ -8259,15 +8107,14 @@ class _Working:
     def choice(self, node: Node, rows: Any, plain: GeneralRows | None) -> Iterator[str]:
         """Score each column, then work the tests that are to be shown."""
         scores = (self.search or self.chooser).scores(rows)
-        best = _highest(scores)
-        tie = TIE * max(1, self.impurity(rows.outcome))
+        best, before = _highest(scores), self.impurity(rows.outcome)
         tied = [score.split.test for score in scores if best and not score.is_out
-                and abs(score.merit - best.merit) <= tie]
+                and abs(score.merit - best.merit) <= TIE * max(1, before)]
         marks = {**dict.fromkeys(tied, "← ties"), node.test: "← best"}
         plan = self.search.plans[node] if self.search else None
         if plan and plan.passed_over:
             marks = {node.test: "← chosen"}
-        yield from ["", *self.score_table(scores, marks)]
+        yield from ["", *self.score_table(before, scores, marks)]
         if len(marks) > 1:
             yield (f"{_listed([test.column for test in tied], 20)} tie, so the first "
                    "column wins; any of them is right")
@@ -8282,10 +8129,13 @@ class _Working:
                 yield from self.trial_table(plain, test)
             yield from ["", *self.branch_table(rows, test)]
 
-    def score_table(self, scores: list[_Score], marks: Mapping[Test, str]) -> list[str]:
+    def score_table(self, before: float, scores: list[_Score],
+                    marks: Mapping[Test, str]) -> list[str]:
         """Lay out each column's best test, and the figures it competes on."""
         figures: dict[str, Callable[[_Score], float]] = {
             "gain": lambda score: score.split.gain}
+        if self.measure == "gini":
+            figures = {self.after: lambda s: abs(before - s.split.gain), **figures}
         if self.search:
             figures["charge"] = lambda score: score.charge
             figures["net gain"] = lambda score: score.net_gain
@@ -8310,11 +8160,11 @@ class _Working:
         if len(tests) == 1:
             return []
         before, most = self.impurity(rows.outcome), rows.gain(best)
-        table = [["test", "if so", "if not", f"{self.measure} after", "gain", ""]]
+        table = [["test", "if so", "if not", self.after, "gain", ""]]
         for test in tests:
             parts = [part.outcome for part in rows.divide(test).values()]
             gained, mark = rows.gain(test), ""
-            if test == best:
+            if _test_text(test) == _test_text(best):
                 mark = "← best"
             elif min(part.n_rows for part in parts) < self.options.min_leaf:
                 mark = "too few rows"
@@ -8337,8 +8187,12 @@ class _Working:
         before = self.impurity(rows.outcome)
         gained = gain(self.impurity, rows.outcome, parts.values())
         after = _figure(abs(before - gained))
-        return [*_aligned(table, text_columns=(0, 1)),
-                f"{self.measure} after = {' + '.join(terms)} = {after}",
+        lines = _aligned(table, text_columns=(0, 1))
+        if None in parts or getattr(test, "saw_missing", False):
+            where = "get a branch of their own" if None in parts else "all go one way"
+            lines.append(f"rows that lack a value {where}; C4.5 would share them out")
+        return [*lines,
+                f"{self.after} = {' + '.join(terms)} = {after}",
                 f"gain = {_figure(before)} - {after} = {_figure(gained)}"]
 
 
@@ -8368,7 +8222,7 @@ def _pruning_lines(pruning: _Pruning, places: Mapping[Node, str]) -> list[str]:
 
 # === Code and pictures ===
 #
-# A tree for other programs. Offers _python, _sql, _dot, _mermaid, _svg and
+# A tree for other programs. Offers _python, _Sql, _dot, _mermaid, _svg and
 # _json.
 
 # --- Code ---
@@ -9000,11 +8854,6 @@ def _sql_without(reading: str, kind: _Kind) -> str:
     return reading
 
 
-def _sql(tree: _Model, view: _View) -> str:
-    """Write one expression."""
-    return _Sql(tree, view).write()
-
-
 # --- Pictures ---
 
 _MERMAID_EDGES, _MERMAID_CHARACTERS = 500, 50_000
@@ -9348,11 +9197,11 @@ def _tested_dates(tree: _Model) -> list[str]:
             if name and tree.schema.features[name] == _Dates.name]
 
 
-def _tested(tree: _Model, known: _Known) -> _Tested:
+def _tested(tree: _Model, known: _Routed) -> _Tested:
     """Record how a tree does on some rows."""
     cases = [(truth, stop.outcome, mass)
              for (stop, truth), mass in known.totals().items()]
-    unseen = tree.count_unseen(known.routed, known.masses)
+    unseen = tree.count_unseen(known)
     return _Tested(cases, tree.root.label, unseen, tree.n_leaves, _tested_dates(tree))
 
 
@@ -9603,7 +9452,7 @@ def _test_fold(shared: tuple[_Task, Sequence[int | None], list[_Fold]],
         options = replace(task.options, max_leaves=size)
         tree = _fit(task._replace(options=options), search)
         routed = tree.route_values(map(held_out, tree.schema.tested), len(rows))
-        known = _Known(routed, held_out(tree.schema.target), masses)
+        known = routed._replace(labels=held_out(tree.schema.target), masses=masses)
         results.append(_tested(tree, known))
     return results
 
@@ -9705,6 +9554,10 @@ def _compare_sizes(task: _Task, n_folds: int | None, seed: int) -> Sizes:
 
 # --- Formats and files ---
 
+_NOT_FOR_TREES = """
+    .csv .tsv .tab .psv .dat .data .arff .xls .xlsx .xlsm .xlsb .ods .parquet .feather
+    .sav .dta .db .sqlite .gz .bz2 .xz .zip .png .jpg .pdf""".split()
+
 
 class _Format(NamedTuple):
     """A way to write a tree."""
@@ -9725,7 +9578,8 @@ _FORMATS = {
     "dot": _Format(_dot, ".dot .gv", _DRAWN),
     "mermaid": _Format(_mermaid, ".mmd .mermaid", _DRAWN),
     "python": _Format(_python, ".py", ("proba", "leaf")),
-    "sql": _Format(_sql, ".sql", ("proba", "leaf", "dialect")),
+    "sql": _Format(lambda *given: _Sql(*given).write(), ".sql",
+                   ("proba", "leaf", "dialect")),
     "json": _Format(_json, ".json"),
 }
 
@@ -9794,11 +9648,6 @@ def _write_file(path: _Path, pieces: Iterable[bytes]) -> None:
 def _write_text(path: _Path, text: str) -> None:
     """Write a text and a final line end, in UTF-8."""
     _write_file(path, [text.encode(errors="backslashreplace"), b"\n"])
-
-
-_NOT_FOR_TREES = """
-    .csv .tsv .tab .psv .dat .data .arff .xls .xlsx .xlsm .xlsb .ods .parquet .feather
-    .sav .dta .db .sqlite .gz .bz2 .xz .zip .png .jpg .pdf""".split()
 
 
 # --- Tree ---
@@ -10132,7 +9981,7 @@ class _Estimator(_Options):
             self.feature_names_in_ = _array(table.names, dtype=object)
         return labels
 
-    def _stops(self, X: Any) -> list[Node]:
+    def _stops(self, X: Any) -> Sequence[Node]:
         """Route X, by name if it and the training data both had names."""
         if not hasattr(self, "tree_"):
             exceptions = sys.modules.get("sklearn.exceptions")
@@ -10289,20 +10138,25 @@ def _array(values: Sequence[Any], dtype: Any = None) -> Any:
 #
 # The only part that prints. Offers main.
 
-_EXAMPLES = """\
-examples:
-  %(prog)s data.csv                     the textbook's tree; the class is last
-  %(prog)s data.csv --explain           with the working at each node
-  %(prog)s data.csv --compact --cv 10   a small tree, and how accurate it is
-  %(prog)s data.csv --sizes             how many leaves are enough
-  %(prog)s data.csv --max-leaves 8 --format segments
-  %(prog)s data.csv -o tree.svg         a picture
-  %(prog)s data.csv -o model.json       save the tree
-  %(prog)s model.json --predict new.csv --why
-  %(prog)s model.json --format sql
+_INTRODUCTION = """\
+Learn a decision tree from a table, to predict its last column.
 
-A column is given by name, or by position from 1."""
+examples:
+  %(prog)s data.csv --explain           the textbook's tree, with its working
+  %(prog)s data.csv --compact --cv 10   a small tree, and how well it predicts
+  %(prog)s data.csv --sizes             how many leaves are enough
+  %(prog)s data.csv --max-leaves 8 --format segments --test new.csv
+  %(prog)s data.csv -o tree.svg         a picture; model.json saves the tree
+  %(prog)s model.json --predict new.csv
+
+A split divides rows by one column. A leaf, or segment, is a group that is not
+split again. The target holds classes, or amounts such as prices (regression).
+A rate is one class's share of a leaf. Gain is how much purer a split makes its
+groups. Pruning removes splits. Cross-validation tests each part (fold) of the
+rows on a tree learned from the rest. COL is a name, or a position from 1."""
 _FILE = _anything("FILE")
+_TERMINAL_LINES = 100
+_LEAVES_TO_WARN_OF = 4  # fewer may well all be pure
 
 
 @dataclass(eq=False, repr=False)
@@ -10310,9 +10164,9 @@ class _Reports(_Declared):
     """What the command works out, besides the tree."""
 
     prune_with: str | None = _option(
-        None, _FILE, "prune what does not help on these rows")
+        None, _FILE, "prune the splits that do not help on these rows")
     explain: bool = _option(False, _FLAG, "show the working at each node")
-    importance: bool = _option(False, _FLAG, "rank the columns")
+    importance: bool = _option(False, _FLAG, "rank the columns by their gain")
     test: str | None = _option(None, _FILE, "score the tree on these rows")
     cv: int | None = _option(
         None, _whole_number(2), "score by N-fold cross-validation")
@@ -10320,7 +10174,7 @@ class _Reports(_Declared):
         False, _FLAG, "score trees of 1, 2, 3, 4, 6, ... leaves, to choose a size")
     seed: int = _option(
         0, _Allowed("", lambda _: True, {"type": int, "metavar": "N"}),
-        "deal the folds another way (default: 0)")
+        "shuffle the folds another way (default: 0)")
 
 
 @dataclass(eq=False, repr=False)
@@ -10343,12 +10197,27 @@ class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"error: {_show(message)} (see --help)\n")
 
+    def options(self, argv: Sequence[str]) -> dict[str, Any]:
+        """Parse the arguments, and say what an unknown one was meant to be."""
+        if not argv:
+            examples = _INTRODUCTION.splitlines()[:5]
+            self.exit(2, "\n".join([self.format_usage(), *examples, "", "--help lists "
+                                    "the options.\n"]) % {"prog": self.prog})
+        known, unknown = self.parse_known_args(argv)
+        for word in unknown:
+            meant = f"--target {word}"
+            if word.startswith("-"):
+                flags = re.findall(r"--[\w-]+", self.format_help())
+                meant = _nearest(word.partition("=")[0], flags) or "--help"
+            self.error(f"unexpected {word}; did you mean {meant}?")
+        return vars(known)
+
 
 def _parser() -> _Parser:
     """Make a flag of every option that is declared."""
     parser = _Parser(
         usage="%(prog)s FILE [options]",
-        description="Learn a decision tree from a table.", epilog=_EXAMPLES,
+        description=_INTRODUCTION,
         allow_abbrev=False, argument_default=argparse.SUPPRESS,
         formatter_class=partial(argparse.RawDescriptionHelpFormatter, width=80))
     parser.add_argument(
@@ -10381,10 +10250,6 @@ def _decoded(argument: Any) -> Any:
         raw = argument.encode(errors="surrogateescape")
         return raw.decode(errors="replace")
     return argument
-
-
-_TERMINAL_LINES = 100
-_LEAVES_TO_WARN_OF = 4  # fewer may well all be pure
 
 
 class _Command:
@@ -10538,8 +10403,8 @@ class _Command:
         is_grown = not tree.is_small and not self.options.prune
         if "proba" in given and is_grown and len(leaves) >= _LEAVES_TO_WARN_OF:
             if fmean(leaf.outcome.is_pure for leaf in leaves) >= 2 / 3:
-                yield ("most leaves of an unpruned tree have one class, so they claim "
-                       "certainty; --compact gives rates to rank by")
+                yield ("most leaves of an unpruned tree hold one class, so they show a "
+                       "false certainty; --compact gives rates to rank by")
         if self.format in ("sql", "python") and not self.view.keys() & {"proba", "leaf"}:
             if len(leaves) > len({leaf.label for leaf in leaves}) == 1:
                 yield (f"every leaf gives {_show(leaves[0].label)}, so this code always "
@@ -10564,7 +10429,7 @@ class _Command:
         """Read rows to test or prune with. One that cannot be read is skipped."""
         return replace(_read(path, self.reading, schema), is_lenient=True)
 
-    def _reports(self, tree: _Model, task: _Task | None, new: _Known | None,
+    def _reports(self, tree: _Model, task: _Task | None, new: _Routed | None,
                  notes: _Notes) -> Iterator[str]:
         """Work out the reports that follow the tree."""
         if self.reports.cv and task:
@@ -10595,7 +10460,7 @@ class _Command:
             notes.append("this tree is large; --compact learns a smaller one")
         return notes
 
-    def _shown(self, tree: _Model, new: _Known | None) -> str:
+    def _shown(self, tree: _Model, new: _Routed | None) -> str:
         """Return the tree in its format, if it is to be written."""
         view = _View(**self.view)
         if self.format != "segments":
@@ -10664,23 +10529,21 @@ def _is_same_file(one: str, other: str) -> bool:
 # --- Predictions ---
 
 
+@dataclass
 class _Predictions:
     """A file's rows with their predictions, a block at a time."""
 
-    def __init__(self, tree: _Model, reader: _Reader, view: _View,
-                 why: bool) -> None:
-        self.tree = tree
-        self.reader = reader
-        self.proba = view.proba
-        self.leaf_numbers = tree.leaf_numbers if view.leaf else {}
-        self.why = why
-        self.n_rows = 0
-        self.n_unseen = 0
-        self.n_unread = 0
-        self.first_unread = ""
-        self.n_formulas = 0
-        self.decimal = "."
-        self.cell_notes: _Notes = {}
+    tree: _Model
+    reader: _Reader
+    view: _View
+    why: bool
+    decimal: str = "."
+    n_rows: int = 0
+    n_unseen: int = 0
+    n_unread: int = 0
+    n_formulas: int = 0
+    first_unread: str = ""
+    cell_notes: _Notes = field(default_factory=dict)
 
     def texts(self) -> Iterator[str]:
         """Yield the text, with the input's delimiter and decimal mark."""
@@ -10719,9 +10582,9 @@ class _Predictions:
     def _added_names(self) -> list[str]:
         """Name the new columns."""
         names = ["predicted"]
-        if self.proba:
+        if self.view.proba:
             names += [f"p({label})" for label in self.tree.root.outcome.counts]
-        if self.leaf_numbers:
+        if self.view.leaf:
             names.append("leaf")
         if self.why:
             names.append("why")
@@ -10749,11 +10612,11 @@ class _Predictions:
         cells = [str(stop.label)]
         if isinstance(stop.label, float):
             cells = [_show(stop.label).replace(".", self.decimal)]
-        if self.proba:
+        if self.view.proba:
             for share in self.tree.shares(stop).values():
                 cells.append(f"{share:.6g}".replace(".", self.decimal))
-        if self.leaf_numbers:
-            cells.append(str(self.leaf_numbers.get(stop, "")))
+        if self.view.leaf:
+            cells.append(str(self.tree.leaf_numbers.get(stop, "")))
         return cells
 
     def notes(self) -> list[str]:
@@ -10895,7 +10758,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if sys.stdout is None or sys.stderr is None:
         return 1  # closed, so there is nowhere to write
     try:
-        command = _Command(vars(parser.parse_args(argv)))
+        command = _Command(parser.options(sys.argv[1:] if argv is None else argv))
     except Error as error:
         parser.error(_for_command(error.args[0]))
     try:

@@ -660,6 +660,13 @@ class TestCells:
     def test_short_answers_are_merged(self):
         assert self.values("no", "No", "no", "Y", "y", "Y") == ["no"] * 3 + ["Y"] * 3
 
+    @pytest.mark.parametrize("cells, has_note", [
+        ("012" * 2, True), ("123" * 16, True), ("012" * 17, False), ("012", False),
+        ("12" * 3, False), ("029" * 2, False)])
+    def test_a_few_codes_in_a_short_table_get_a_note(self, cells, has_note):
+        tree = id3.learn(save_rows([[cell, "A"] for cell in cells], "t.csv"))
+        assert ("categorical=" in str(tree.notes)) == has_note
+
     def test_words_for_true_are_one_value(self):
         assert self.values("yes", "TRUE", "1", "yes", "no", "0") == ["yes"] * 4 + ["no"] * 2
 
@@ -768,7 +775,7 @@ class TestDatesAndOrders:
 
     def test_day_or_month_first_is_never_guessed(self, run):
         text = "day,k,y\n01/02/2026,p,A\n03/02/2026,p,A\n02/03/2026,p,B\n01/04/2026,p,B\n"
-        assert re.search("left out: day .*--dates", run(write(text))[2])
+        assert re.search("left out a column: day .*--dates", run(write(text))[2])
         assert "day <= 2026-02-16" in run("t.csv", "--dates", "dmy")[1]
         assert id3.learn("t.csv", dates="mdy").n_leaves == 3
         assert run("t.csv", "--columns", "day")[0] == 1
@@ -1435,7 +1442,7 @@ class TestKindsOfData:
         ([], "no rows"), ({"a": [], "y": []}, "no rows"), ([[1, 2], [3]], "row 2 has 1 value"),
         ({"a": [1], "y": [1, 2]}, "differ in length"), ([[[1], "A"]], "single values"),
         ([["A"]], "no column to learn from"), (7, "must be a list"), ([1, 2], "each row"),
-        ([{"a": 1}, [1]], "all dicts or all lists"), ([["p", None]], "no row with a class"),
+        ([{"a": 1}, [1]], "all dicts or all lists"), ([["p", None]], "no row with a value"),
         ([["p", f"c{i}"] for i in range(1001)], "limit is 1,000")])
     def test_bad_data(self, data, message):
         with pytest.raises(id3.Error, match=message):
@@ -1682,8 +1689,8 @@ class TestSearches:
                 patch.setattr(id3, "_ROWS_TO_BIN", 0)
                 tree = id3.learn(rows, columns=range(1, len(rows[0]) - 1), max_leaves=2,
                                  min_leaf=min_leaf, **{name: places[name] for name in how})
-                gains.append(re.findall(r"as 2 leaves \S+", tree.explain()))
-        assert gains[0] == gains[1]
+                gains.append([float(n) for n in re.findall(r"(\S+)  ← best", tree.explain())])
+        assert gains[0] == pytest.approx(gains[1], abs=2e-6)
 
     @pytest.mark.parametrize("name", ["tennis", "fish", "loans", "watermelon"])
     def test_a_textbooks_table_is_learned_by_the_plain_code(self, name, monkeypatch):
@@ -2256,7 +2263,7 @@ class TestChance:
 
     def test_amounts_are_clipped_at_both_ends(self):
         rows = [["p", n % 2] for n in range(97)] + [["p", -50], ["p", 50], ["p", 1]]
-        assert "squared error 25.000000 / 100" in learn_amounts(rows, compact=True).explain()
+        assert "squared error / n = 25.000000 / 100" in learn_amounts(rows, compact=True).explain()
 
     def test_a_leaf_whose_amounts_vary_more_costs_more(self):
         # The noise is 4.5, so the leaves' 2.4 bits are scaled by 1/2 and by (1 + 12 / 4.5) / 2.
@@ -2371,7 +2378,7 @@ class TestAmounts:
         ids=["10 fractions", "11 fractions", "30 wholes", "31 wholes", "money"])
     def test_what_is_an_amount(self, values, is_amount):
         tree = id3.learn(save_rows([["p", value] for value in values] * 2, "t.csv"))
-        assert ("mean" in str(tree)) == ("an amount" in str(tree.notes)) == is_amount
+        assert ("mean" in str(tree)) == ("regression" in str(tree.notes)) == is_amount
         assert "mean" not in str(id3.learn("t.csv", categorical="y"))
         assert "mean" in str(id3.learn("t.csv", numeric="y"))
 
@@ -2389,8 +2396,8 @@ class TestAmounts:
     def test_the_text(self):
         tree = learn_amounts([["p", 1000], ["p", 3000], ["q", 14000.25]])
         assert str(tree).splitlines() == [
-            "column2: 3 rows, mean 6,000, sd 7,000",
-            "├── column1 = p → mean 2,000 (2, sd 1,414)",
+            "column2: 3 rows, mean 6,000, sd 5,716",
+            "├── column1 = p → mean 2,000 (2, sd 1,000)",
             "└── column1 = q → mean 14,000 (1)", "",
             "2 leaves, depth 1, R² 98.0% on 3 training rows"]
         assert tree.predict([["q"]]) == [14000.25]
@@ -2670,6 +2677,27 @@ class TestText:
     def test_a_long_table_gets_only_the_winners_working(self):
         short, long = (learn_all(noisy_table(n, 2, "tti")).explain(1) for n in (50, 51))
         assert (short.count("gain = "), long.count("gain = ")) == (3, 1)
+
+    def test_sd_and_variance_have_one_divisor(self):
+        working = learn_amounts([["p", 2], ["q", 8]]).explain()
+        assert "sd 3\n  variance = sd² = squared error / n = 18.000000 / 2 = 9.0" in working
+
+    def test_the_working_says_where_rows_with_no_value_go(self):
+        assert "a branch of their own; C4.5" in id3.learn([["p", "A"], [None, "B"]]).explain()
+        assert "all go one way" in learn_all([[2, "A"], [None, "A"], [9, "B"]]).explain()
+        assert "C4.5" not in id3.learn(TENNIS).explain()
+
+    def test_the_working_shows_a_test_that_pruning_cuts(self):
+        tree = id3.learn([["p", "A"]] * 2 + [["q", "A"]] * 2 + [["q", "B"]], prune=True)
+        assert tree.n_leaves == 1 and "gain = 0.721928 - 0.550978" in tree.explain()
+
+    def test_columns_are_compared_by_their_weighted_gini(self):
+        working = id3.learn(ROOT / "data/computers.csv", criterion="gini", binary=True).explain(1)
+        assert re.search(r"column +weighted gini +gain\n.* 0.357143 +0.102041  ← best", working)
+
+    def test_with_counts_the_winning_threshold_is_marked(self):
+        working = id3.learn([[2, 1, "A"], [3, 1, "A"], [7, 9, "B"]], count=2).explain()
+        assert working.count("← best") == 2 and "← ties" not in working
 
     def test_chinese_columns_line_up(self):
         lines = id3.learn(WATERMELON).explain(1).splitlines()[4:12]
@@ -3254,6 +3282,14 @@ class TestCommand:
     def test_testing_on_the_training_file_is_noted(self, run):
         assert "flatters" in run(write(SKY), "--test", "./t.csv")[2]
 
+    def test_no_arguments_get_the_usage_and_two_examples(self, run):
+        status, _, messages = run()
+        assert (status, messages[:6], messages.count("data.csv")) == (2, "usage:", 2)
+
+    def test_help_has_its_examples_first(self, run):
+        text = run("--help")[1]
+        assert text.index("examples:") < text.index("--target")
+
     @pytest.mark.parametrize("name, form", [
         ("t.txt", "text"), ("t.SVG", "svg"), ("t.dot", "dot"), ("t.mmd", "mermaid"),
         ("t.py", "python"), ("t.sql", "sql"), ("t.json", "json")])
@@ -3283,6 +3319,7 @@ class TestCommand:
         ("t.csv --format sql --show-depth 1", 2, "--show-depth"), ("t.csv --bogus", 2, "--bogus"),
         ("t.csv --predict t.csv -o ./t.csv", 2, "reads"), ("m.json -o m.json", 2, "reads"),
         ("t.csv --predict t.csv -o p.txt", 2, "FILE.csv"), ("t.csv --target 0", 1, "start at 1"),
+        ("t.csv --explian", 2, "did you mean --explain?"), ("t.csv go", 2, "--target go"),
         ("- --test -", 2, "standard input"), ("t.csv --predict t.csv --format svg", 2, "-o")])
     def test_one_clear_line(self, run, args, status, message):
         learn_text(SKY).save("m.json")
