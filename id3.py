@@ -74,6 +74,7 @@ from datetime import date, datetime, time, timedelta, timezone
 from enum import Enum
 from functools import cache, cached_property, lru_cache, partial
 from heapq import heappop, heappush, nsmallest
+from html import escape
 from itertools import (
     accumulate, chain, compress, count, cycle, groupby, islice, product, repeat)
 from numbers import Integral, Number, Real
@@ -350,7 +351,8 @@ class _Weighed(_Classes):
         self.counts, self.prices = counts, prices
 
 
-class _Spread(NamedTuple):
+@dataclass
+class _Spread:
     """The outcome in a regression tree, whose target is an amount."""
 
     n_rows: int
@@ -358,25 +360,11 @@ class _Spread(NamedTuple):
     prediction: float  # their mean
     errors: float  # the sum of their squared distances from it
 
-    @property
-    def is_pure(self) -> bool:
-        """Are the amounts all the same?"""
-        return not self.errors
-
-    @property
-    def counts(self) -> Mapping[Label, float]:
-        """No class has any rows."""
-        return {}
-
-    @property
-    def mass(self) -> float:
-        """The weight of the rows."""
-        return self.size
-
-    @property
-    def sd(self) -> float:
-        """The standard deviation: the root of the variance, which divides by n."""
-        return math.sqrt(self.errors / self.size)
+    def __post_init__(self) -> None:
+        self.is_pure = not self.errors
+        self.counts: Mapping[Label, float] = {}  # no class has any rows
+        self.mass = self.size
+        self.sd = math.sqrt(self.errors / self.size)
 
     def level(self, label: Label) -> float:
         """Return the mean."""
@@ -1003,15 +991,8 @@ class _View(_Declared):
 # and _report.
 
 
-@dataclass
-class _Meter:
-    """How far the work has come. The command watches it from a thread."""
-
-    activity: str = "learning"
-    share: float | None = None
-
-
-_meter: ContextVar[_Meter | None] = ContextVar("meter", default=None)
+# One line on how far the work has come. The command watches it from a thread.
+_meter: ContextVar[list[str] | None] = ContextVar("meter", default=None)
 _shared: Any = None  # in a worker, what all its pieces of work need
 _MOST_JOBS = 61  # that Windows allows
 
@@ -1023,7 +1004,7 @@ _CELLS_TO_TEST_APART = 100_000  # in all the folds
 def _report(activity: str, share: float | None = None) -> None:
     """Say what share of some activity is done, if anyone is watching."""
     if meter := _meter.get():
-        meter.activity, meter.share = activity, share
+        meter[0] = f"{activity[:60]}..." + ("" if share is None else f" {share:.0%},")
 
 
 def _share_out(activity: str, work: Callable[[Any, Any], Any], shared: Any,
@@ -1490,16 +1471,6 @@ class _Kind:
         """Return the threshold that is easiest to read."""
         return below
 
-    def written(self, threshold: Value) -> Value:
-        """Return a threshold as a number or a text, to be saved."""
-        return str(threshold)
-
-    def threshold(self, written: Value) -> Value:
-        """Return the threshold that was saved."""
-        _require(self.midpoint and isinstance(written, str) and
-                 self.read(written) is not None, "a threshold is wrong")
-        return self.read(written)
-
     def margins(self, threshold: Value) -> tuple[Any, Any]:
         """Return bounds outside which a cell can be compared unread."""
         return -math.inf, math.inf
@@ -1588,14 +1559,6 @@ class _Numbers(_Kind):
 
     def roundest(self, below: Value, above: Value) -> Value:
         return _roundest(below, above)
-
-    def written(self, threshold: Value) -> Value:
-        return _whole(threshold)
-
-    def threshold(self, written: Value) -> Value:
-        _require(type(written) in (int, float) and abs(written) < math.inf,
-                 "a threshold is wrong")
-        return written
 
     def margins(self, threshold: Value) -> tuple[Any, Any]:
         if self.missing_numbers or self.had_words or abs(threshold) >= 2**53:
@@ -2622,7 +2585,9 @@ class _Workbook:
                 line = max(line + 1, int(row.get("r", 0)) % 2**32)
                 cells = [self._text(cell) if len(cell) else "" for cell in row]
                 if cells and _column_of(row[-1]) != len(cells) - 1:  # any gaps
-                    cells = _spread_out(cells, map(_column_of, row))
+                    texts, cells = cells, []
+                    for text, place in zip(texts, map(_column_of, row)):
+                        cells += [""] * (place - len(cells)) + [text]
                 while cells and not cells[-1]:
                     cells.pop()
                 if cells:
@@ -2682,15 +2647,6 @@ def _column_of(cell: Any) -> int:
     """Return the place that a cell claims, or -1 if it just follows on."""
     letters = cell.get("r", "").rstrip("0123456789")
     return _column_number(letters) if letters else -1
-
-
-def _spread_out(texts: list[str], places: Iterable[int]) -> list[str]:
-    """Put a row's texts in their places."""
-    row: list[str] = []
-    for text, place in zip(texts, places):
-        row += [""] * (place - len(row))
-        row.append(text)
-    return row
 
 
 @cache
@@ -3477,8 +3433,7 @@ def _table_of_dicts(rows: list[Mapping[Any, Cell]]) -> Table:
     """Make a table of dicts. A key that a row leaves out is missing."""
     keys = list(dict.fromkeys(chain.from_iterable(rows)))
     columns = {key: [row.get(key) for row in rows] for key in keys}
-    table = _table_of_columns(columns, keys)
-    return replace(table, lines=range(1, len(rows) + 1))
+    return replace(_table_of_columns(columns, keys), lines=range(1, len(rows) + 1))
 
 
 # === Guessing kinds ===
@@ -4624,24 +4579,21 @@ class _Rules:
 
     training: _Training
     options: _Options
-    columns: Sequence[Column]
-    min_leaf: int
     has_bins: bool = False
 
 
+@dataclass(eq=False)
 class _Feature:
     """A column, with a code for each row of some numbering."""
 
-    def __init__(self, place: int, column: _Coded,
-                 codes: Sequence[int]) -> None:
-        self.place = place  # among the columns; the first wins a tie
-        self.column = column
-        self.codes = codes
-        self.bins = b""
-        # The same, as sets of rows.
-        self.planes: list[int] = []
-        self.missing = 0  # the rows that have no number
-        self.masks: list[tuple[int, int]] = []  # (code, rows), if they are few
+    place: int  # among the columns; the first wins a tie
+    column: _Coded
+    codes: Sequence[int]
+    bins: bytes = b""
+    # The same, as sets of rows.
+    planes: Sequence[int] = ()
+    missing: int = 0  # the rows that have no number
+    masks: Sequence[tuple[int, int]] = ()  # (code, rows), if they are few
 
     def with_sets(self, has_gaps: bool = True) -> _Feature:
         """Fill in the sets of rows."""
@@ -4749,7 +4701,7 @@ class _Search:
         """Search these columns."""
         rows = self.rows
         features = rows.features.values()
-        if columns is not rows.rules.columns:
+        if columns is not rows.rules.training.features:
             features = [rows.features[column.name] for column in columns
                         if column.name in rows.features]
         self.try_features(features)
@@ -4763,7 +4715,7 @@ class _Search:
               feature: _Feature, choice: Any, charge: float = 0.0) -> float:
         """Keep a split under the ceiling, if it wins. Return the ceiling."""
         wins = cost < self.cost - self.slack or rank < self.rank
-        if wins and min(sizes) >= self.rows.rules.min_leaf:
+        if wins and min(sizes) >= self.rows.rules.options.min_leaf:
             self.cost, self.charge, self.rank = cost, charge, rank
             self.sizes, self.feature, self.choice = sizes, feature, choice
             self.ceiling = cost + self.slack
@@ -4927,7 +4879,7 @@ def _bit_planes(codes: Sequence[int], highest: int) -> list[int]:
             for bit in reversed(range(n_bits))]
 
 
-def _rows_by_code(planes: list[int], rows: int) -> list[tuple[int, int]]:
+def _rows_by_code(planes: Sequence[int], rows: int) -> list[tuple[int, int]]:
     """Divide rows by their codes. Return (code, rows), in ascending order."""
     parts = [(0, rows)]
     for plane in planes:
@@ -4942,7 +4894,7 @@ def _rows_by_code(planes: list[int], rows: int) -> list[tuple[int, int]]:
     return parts
 
 
-def _rows_around(planes: list[int], rows: int, code: int) -> tuple[int, int]:
+def _rows_around(planes: Sequence[int], rows: int, code: int) -> tuple[int, int]:
     """Return the rows whose codes are below a code, and those equal to it."""
     below = 0
     bit = 1 << len(planes)
@@ -5302,7 +5254,7 @@ class _BitSearch(_Search):
         rows, n, ceiling = self.rows.mask, self.rows.size, self.ceiling
         (_, class_a, all_a), (_, _, all_b) = self.rows.classes
         f, size_of = self.rows.costs.term, _size
-        thorough = self.rows.rules.min_leaf > 1
+        thorough = self.rows.rules.options.min_leaf > 1
         ranges = []
         for scan in scans:
             inside, a, b = rows, 0, 0
@@ -5504,7 +5456,7 @@ class _SummedSearch(_Search):
 
     def best_bin(self, feature: _Feature) -> tuple[float, int] | None:
         """Return the cost of the best cut between bins, and the bin before it."""
-        lanes, least = self.rows.lanes(feature), self.rows.rules.min_leaf
+        lanes, least = self.rows.lanes(feature), self.rows.rules.options.min_leaf
         orders = [lanes]
         if lanes[-1][-1]:  # rows with no number come last; try them first as well
             orders.append([[lane[-1], *lane[:-1]] for lane in lanes])
@@ -5557,7 +5509,7 @@ class _SummedSearch(_Search):
         counts = rows.rules.training.counts
         on_left = list(accumulate(_picker(order)(counts) if counts else [1] * len(order),
                                   initial=round(start[-1]) if start else 0))[1:]
-        if (least := rows.rules.min_leaf) > 1:
+        if (least := rows.rules.options.min_leaf) > 1:
             cuts = [i for i in cuts if least <= on_left[i] <= rows.size - least]
         if not cuts:
             return
@@ -5733,7 +5685,7 @@ class _AmountRows(_SummedRows):
 
 def _fast_rows(training: _Training, options: _Options) -> _FastRows:
     """Return the rows at the root, for a fast search."""
-    rules = _Rules(training, options, training.features, options.min_leaf)
+    rules = _Rules(training, options)
     features = {column.name: _Feature(place, column, column.codes)
                 for place, column in enumerate(training.features)}
     if training.has_amounts or training.is_weighed or options.criterion == "error":
@@ -5900,10 +5852,7 @@ def _walk(root: Node, max_depth: int | None = None) -> Iterator[_Visit]:
 
 def _bottom_up(root: Node) -> list[Node]:
     """List the nodes with every child before its parent."""
-    nodes = [root]
-    for node in nodes:
-        nodes += node.branches.values()
-    return nodes[::-1]
+    return list(chain.from_iterable(_levels(root)))[::-1]
 
 
 def _leaves(root: Node) -> list[Node]:
@@ -6154,11 +6103,6 @@ class _Model:
     _routers: dict[Any, _Router] = field(default_factory=dict, init=False)
 
     @property
-    def n_leaves(self) -> int:
-        """The number of leaves."""
-        return len(_leaves(self.root))
-
-    @property
     def depth(self) -> int:
         """The most tests on any path."""
         return sum(1 for _ in _levels(self.root)) - 1
@@ -6364,7 +6308,7 @@ def _record(tree: _Model) -> _Record:
         "features": list(schema.features.items()),
         "kinds": [{"column": name, "kind": kind.name, **kind.settings()}
                   for name, kind in schema.kinds.items()],
-        "nodes": [_node_record(node, places, schema) for node in places],
+        "nodes": [_node_record(node, places) for node in places],
     }
 
 
@@ -6383,8 +6327,12 @@ def _outcome_record(outcome: Outcome) -> _Record:
     return entry
 
 
-def _node_record(node: Node, places: dict[Node, int],
-                 schema: _Schema) -> _Record:
+def _written(threshold: Value) -> Value:
+    """Return a threshold as a number, or as the text of a date or a word."""
+    return _whole(threshold) if type(threshold) in (int, float) else str(threshold)
+
+
+def _node_record(node: Node, places: dict[Node, int]) -> _Record:
     """Return one node, with its children as their places in the list."""
     entry = _outcome_record(node.outcome)
     test = node.test
@@ -6392,7 +6340,7 @@ def _node_record(node: Node, places: dict[Node, int],
         return entry
     entry["column"] = test.column
     if isinstance(test, AtMost):
-        entry["threshold"] = schema.kinds[test.column].written(test.threshold)
+        entry["threshold"] = _written(test.threshold)
         entry["missing"] = test.missing
         entry["saw_missing"] = test.saw_missing
     elif isinstance(test, Among):
@@ -6535,8 +6483,9 @@ def _test_from(entry: _Record, schema: _Schema) -> tuple[Test, Sequence[Key]]:
     kind = schema.kinds[column]
     _require(column != schema.target, "it tests its own class")
     if "threshold" in entry:
-        threshold = kind.threshold(entry["threshold"])
-        _require(entry["missing"] in ("<=", ">"), "a missing side is wrong")
+        threshold = replace(kind, missing=()).read(entry["threshold"])
+        _require(kind.midpoint and threshold not in (None, math.inf, -math.inf)
+                 and entry["missing"] in ("<=", ">"), "a threshold is wrong")
         saw_missing = bool(entry["saw_missing"])
         test = AtMost(column, threshold, entry["missing"], saw_missing)
         return test, _two_keys(test)
@@ -6825,6 +6774,7 @@ class _Site:
     depth: int
     classes: _Classes  # of amounts, their quartiles
     strict_bits: float
+    work: int  # of a search; the clock would give other trees on other days
     cost: float = 0.0  # as a leaf
     is_searched: bool = False
     fork: _Fork | None = None  # the greedy one
@@ -6950,7 +6900,8 @@ class _SmallSearch:
     def site(self, rows: _FastRows, depth: int) -> _Site:
         """Make a site for some rows."""
         classes = self.classes(rows)
-        site = _Site(rows, depth, classes, self.strict_bits(classes))
+        work = len(self.columns) * (rows.size + _SEARCH_CELLS)
+        site = _Site(rows, depth, classes, self.strict_bits(classes), work)
         site.cost = self.leaf_bits(site)
         self.sites.append(site)
         return site
@@ -7009,17 +6960,13 @@ class _SmallSearch:
                 scores.append(_Score(split, charge))
         return self.chooser.judged(rows, scores)
 
-    def count_work(self, site: _Site) -> None:
-        """Count a search. The clock would give other trees on other days."""
-        self.work += len(self.columns) * (site.rows.size + _SEARCH_CELLS)
-
     def greedy(self, site: _Site) -> _Fork | None:
         """Return the test that saves most at once, if it is worth a try."""
         if not self.can_divide(site):
             return None
         if site not in self.counted:  # as if no other size had been sought
             self.counted.add(site)
-            self.count_work(site)
+            self.work += site.work
         if site.is_searched:
             return site.fork
         site.is_searched = True
@@ -7120,7 +7067,7 @@ class _SmallSearch:
         site, rows = plan.site, plan.site.rows
         if not self.can_afford(plan):
             return
-        self.count_work(site)
+        self.work += site.work
         site.scores = site.scores or self.scores(rows)
         scores = [score for score in site.scores if not score.is_out]
         scores.sort(key=lambda score: -round(score.merit / self.bit(rows), 9))
@@ -7458,7 +7405,8 @@ def _count_phrases(node: Node, most: int) -> list[str]:
     named = list(counts)
     if len(named) > most:
         named = sorted(named, key=lambda label: -counts[label])[:most - 1]
-    phrases = [f"{counts[label]} {_after_number(label)}" for label in named]
+    phrases = [f"{counts[label]} {'of class ' * name[0].isdigit()}{name}"
+               for label, name in zip(named, map(_show, named))]
     if rest := node.outcome.n_rows - sum(counts[label] for label in named):
         phrases.append(f"{rest} others")
     return phrases
@@ -7508,12 +7456,6 @@ def _amount_text(amount: float, sd: float) -> str:
         return f"{amount:.6g}"
     text = f"{amount:,.{max(0, 3 - math.floor(math.log10(scale)))}f}"
     return text.rstrip("0").rstrip(".") if "." in text else text
-
-
-def _after_number(label: Label) -> str:
-    """Name a class so that it does not run into a number before it."""
-    name = _show(label)
-    return f"of class {name}" if name[0].isdigit() else name
 
 
 class _Style:
@@ -7748,7 +7690,7 @@ def _depth_that_fits(root: Node, most: int) -> int:
 
 def _drawn_root(tree: _Model, view: _View) -> Node:
     """Return the root to draw, unless the drawing would be nearly all margin."""
-    root = _shown_root(tree, view)
+    root = _shown_root(tree, view.empty_branches)
     n_levels = None if view.show_depth is None else view.show_depth + 1
     widths = list(map(len, islice(_levels(root), n_levels)))
     indents = sum(depth * width for depth, width in enumerate(widths))
@@ -7818,11 +7760,13 @@ def _dict_text(tree: _Model, view: _View) -> str:
     _require(tree.depth <= _DEEPEST_LITERAL,
              "Python cannot read a dict literal for a tree {depth} deep; use "
              "{format:array}, or json", depth=tree.depth)
-    return repr(_as_dict(_shown_root(tree, view)))
+    return repr(_as_dict(_shown_root(tree, view.empty_branches)))
 
 
-def _with_empty_branches(tree: _Model) -> Node:
-    """Copy the tree, adding a leaf for each category that a node lacks."""
+def _shown_root(tree: _Model, empty_branches: bool) -> Node:
+    """Return the root, or a copy with a leaf for each category that a node lacks."""
+    if not empty_branches:
+        return tree.root
     nodes = _bottom_up(tree.root)
     keys: dict[Node, Collection[Key]] = {node: node.branches for node in nodes}
     for visit, route in _routes(tree.root):
@@ -7846,16 +7790,11 @@ def _with_empty_branches(tree: _Model) -> Node:
     return copies[tree.root]
 
 
-def _shown_root(tree: _Model, view: _View) -> Node:
-    """Return the root of the tree that is to be shown."""
-    return _with_empty_branches(tree) if view.empty_branches else tree.root
-
-
 def _as_array(tree: _Model) -> list[list[Any]]:
     """List the nodes in the order that they are printed."""
     places: dict[Node, int] = {}
     rows = []
-    for visit in _walk(_with_empty_branches(tree)):
+    for visit in _walk(_shown_root(tree, empty_branches=True)):
         node, parent, _, depth = visit
         places[node] = len(places)
         title = node.test.column if node.branches else node.label
@@ -7863,8 +7802,7 @@ def _as_array(tree: _Model) -> list[list[Any]]:
         if depth:
             row[2] = _branch_value(visit)
         if depth and isinstance(parent.test, AtMost):
-            kind = tree.schema.kinds[parent.test.column]
-            row[3] = kind.written(parent.test.threshold)
+            row[3] = _written(parent.test.threshold)
         rows.append(row)
     return rows
 
@@ -8090,7 +8028,7 @@ class _Working:
             reason = "one class" if tally.counts else "one amount"
         elif depth == options.max_depth:
             reason = "at the greatest depth allowed"
-        elif options.max_leaves and options.max_leaves == self.style.tree.n_leaves:
+        elif options.max_leaves and options.max_leaves == len(self.style.tree.leaf_numbers):
             reason = "the limit on leaves is better spent elsewhere"
         elif options.compact:
             reason = "no split saves more bits than it costs"
@@ -9066,16 +9004,11 @@ def _lay_out(boxes: list[_Box], sideways: bool) -> _Layout:
     return _Layout(breadth, end, forks, sideways)
 
 
-def _xml(text: str) -> str:
-    """Escape text for XML."""
-    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-
-
 def _svg_lines(lines: list[str], x: float, top: float, style: str = "") -> str:
     """Write lines of text, downwards from a point."""
     return "".join(
         f'<text x="{x:.1f}" y="{top + _LINE * n + 12:.1f}"{style}>'
-        f"{_xml(line)}</text>" for n, line in enumerate(lines))
+        f"{escape(line)}</text>" for n, line in enumerate(lines))
 
 
 def _svg_edge(box: _Box, parent: _Box, layout: _Layout) -> str:
@@ -9104,7 +9037,7 @@ def _svg_box(box: _Box) -> str:
     """Draw a box: its title, its bar and its details."""
     left, top = box.x - box.width / 2, box.y - box.height / 2
     dashes = ' stroke-dasharray="4 3"' if box.is_dashed else ""
-    parts = [f"<g><title>{_xml(box.tooltip)}</title>"
+    parts = [f"<g><title>{escape(box.tooltip)}</title>"
              f'<rect x="{left:.1f}" y="{top:.1f}" width="{box.width:.1f}" '
              f'height="{box.height:.1f}" rx="6" fill="{box.fill}" '
              f'stroke="{box.stroke}"{dashes}/>',
@@ -9161,7 +9094,7 @@ def _svg(tree: _Model, view: _View) -> str:
         f'height="{height}" viewBox="0 0 {width} {height}" '
         'font-family="Helvetica, Arial, sans-serif" '
         f'font-size="{_FONT_SIZE}" text-anchor="middle" fill="{_INK}">',
-        f"<title>Decision tree for {_xml(_show(tree.schema.target))}</title>",
+        f"<title>Decision tree for {escape(_show(tree.schema.target))}</title>",
         f'<path d="M0 0H{width}V{height}H0z" fill="{_WHITE}"/>',
         f'<g transform="translate({_MARGIN} {_MARGIN})">', *legend, "</g>",
         f'<g transform="translate({left:.1f} {bottom + 2 * _MARGIN})">',
@@ -9202,7 +9135,8 @@ def _tested(tree: _Model, known: _Routed) -> _Tested:
     cases = [(truth, stop.outcome, mass)
              for (stop, truth), mass in known.totals().items()]
     unseen = tree.count_unseen(known)
-    return _Tested(cases, tree.root.label, unseen, tree.n_leaves, _tested_dates(tree))
+    return _Tested(cases, tree.root.label, unseen, len(_leaves(tree.root)),
+                   _tested_dates(tree))
 
 
 class _Scores:
@@ -9702,7 +9636,7 @@ class Tree:
     @property
     def n_leaves(self) -> int:
         """The number of leaves."""
-        return self._model.n_leaves
+        return len(_leaves(self._model.root))
 
     @property
     def depth(self) -> int:
@@ -9771,7 +9705,7 @@ class Tree:
 
     def to_dict(self, empty_branches: bool = False) -> Any:
         """Return nested dicts, {column: {value: subtree or class}}."""
-        return _as_dict(_shown_root(self._model, _View(empty_branches=empty_branches)))
+        return _as_dict(_shown_root(self._model, empty_branches))
 
     def to_array(self) -> list[list[Any]]:
         """Return [parent, column or class, value, threshold] for each node."""
@@ -9951,7 +9885,7 @@ class _Estimator(_Options):
         table = _as_table(X)
         _require(table.names or not len(table), "X has 0 feature(s) (shape=({n}, "
                  "0)) while a minimum of 1 is required.", n=len(table))
-        labels = _labels(y, len(table))
+        labels = _per_row(y, "y", len(table))
         target = getattr(y, "name", None)
         if not target or not isinstance(target, str):
             target = usual_name
@@ -10000,7 +9934,7 @@ class _Estimator(_Options):
     def _scores(self, X: Any, y: Any, sample_weight: Any) -> Any:
         """Score the rows that have a target and a weight."""
         stops = self._stops(X)
-        labels = _labels(y, len(stops))
+        labels = _per_row(y, "y", len(stops))
         weights = _sample_weights(sample_weight, len(stops))
         cases = [(label, stop.outcome, weight)
                  for label, stop, weight in zip(labels, stops, weights)
@@ -10092,26 +10026,23 @@ class ID3Regressor(_Estimator):
         return float(self._scores(X, y, sample_weight).r2)
 
 
-def _labels(y: Any, n_rows: int) -> list[Label]:
-    """Take y as a list, also when it comes as a table of one column."""
-    if hasattr(y, "columns") or len(getattr(y, "shape", ())) == 2:
-        table = _as_table(y)
-        _require(len(table.names) == 1, "y must be one column")
-        y = table.cells(table.names[0])
-    labels = _as_list(y, "y")
-    _require(len(labels) == n_rows, "X has {n_rows} rows, but y has {n}",
-             n_rows=n_rows, n=len(labels))
-    return labels
+def _per_row(given: Any, name: str, n_rows: int) -> list[Any]:
+    """Take y or the weights as a list, also from a table of one column."""
+    if hasattr(given, "columns") or len(getattr(given, "shape", ())) == 2:
+        table = _as_table(given)
+        _require(len(table.names) == 1, "{name} must be one column", name=name)
+        given = table.cells(table.names[0])
+    values = _as_list(given, name)
+    _require(len(values) == n_rows, "X has {n_rows} rows, but {name} has {n}",
+             n_rows=n_rows, name=name, n=len(values))
+    return values
 
 
 def _sample_weights(given: Any, n_rows: int) -> list[float]:
     """Take weights as a list. One number stands for all."""
     if given is None or _is_real(given):
         return [1 if given is None else given] * n_rows
-    weights = _as_list(given, "sample_weight")
-    _require(len(weights) == n_rows, "X has {n_rows} rows, but sample_weight "
-             "has {n}", n_rows=n_rows, n=len(weights))
-    return weights
+    return _per_row(given, "sample_weight", n_rows)
 
 
 def _sorted_classes(labels: Iterable[Label]) -> list[Label]:
@@ -10419,7 +10350,8 @@ class _Command:
         """Read what there is to learn from."""
         given = {**_Choice.own(self.given), **_Options.own(self.given),
                  **_Reading.own(self.given)}
-        given.setdefault("jobs", _n_cores())
+        allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
+        given.setdefault("jobs", len(allowed) or os.cpu_count())
         task = _task(self.file, None, None, given)
         if path := self.reports.prune_with:
             return task._replace(validation=self._new_table(path, _schema(task.training)))
@@ -10447,7 +10379,7 @@ class _Command:
         """Fold a tree that would flood a terminal. Return a note on a large one."""
         if not self.format or "show_depth" not in _FORMATS[self.format].takes:
             return []
-        if "show_depth" in self.view or tree.n_leaves <= _READABLE_LEAVES:
+        if "show_depth" in self.view or len(_leaves(tree.root)) <= _READABLE_LEAVES:
             return []
         notes = []
         depth = _depth_that_fits(tree.root, _TERMINAL_LINES)
@@ -10508,13 +10440,6 @@ class _Command:
         _say(predictions.notes())
         if self.predictions_file:
             _say([f"wrote {self.predictions_file}"])
-
-
-def _n_cores() -> int:
-    """Count the cores that this process may use."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def _is_same_file(one: str, other: str) -> bool:
@@ -10708,7 +10633,7 @@ def _progress() -> Iterator[None]:
         yield
         return
     import threading
-    done, meter = threading.Event(), _Meter()
+    done, meter = threading.Event(), ["learning..."]
     show = partial(print, end="", file=sys.stderr, flush=True)
 
     def tick() -> None:
@@ -10716,8 +10641,7 @@ def _progress() -> Iterator[None]:
             return
         width = 0
         for seconds in count(_PROGRESS_AFTER):
-            share = "" if meter.share is None else f" {meter.share:.0%},"
-            line = f"{meter.activity[:60]}...{share} {seconds} s"
+            line = f"{meter[0]} {seconds} s"
             width = max(width, _width(line))
             show(f"\r{line:{width}}")
             if done.wait(1):
