@@ -2320,7 +2320,7 @@ _ARFF_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _JAVA_FIELDS = {
     "yy": "%y", "y": "%Y", "MMMM": "%B", "MMM": "%b", "M": "%m", "d": "%d", "H": "%H",
     "h": "%I", "a": "%p", "m": "%M", "s": "%S", "S": "%f", "EEEE": "%A", "E": "%a",
-    "z": "%Z", "Z": "%z", "X": "%z"}
+    "D": "%j", "z": "%Z", "Z": "%z", "X": "%z"}
 
 
 def _arff_source(name: str, chunks: Iterable[str], reading: _Reading) -> _Source:
@@ -2367,14 +2367,9 @@ def _arff_rows(name: str, lines: Iterable[tuple[int, str]],
                  "quote is opened and never closed", name=name, line=line)
         row = [_arff_text(word) for word in words if word[0] != "%"]
         for place, form in date_forms.items():
-            try:
-                if row[place:] and row[place] != "?":
-                    moment = datetime.strptime(row[place], form)
-                    has_day = re.search("%[yYmbBd]", form)
-                    row[place] = str(moment if has_day else moment.timetz())
-            except (ValueError, re.error):
-                raise Error(f"{name}, line {line}: {row[place]!r} does not fit its "
-                            "declared date format") from None
+            with suppress(ValueError, IndexError, re.error):  # then it is guessed
+                moment = datetime.strptime(row[place], form)
+                row[place] = str(moment if re.search("%[yYd]", form) else moment.timetz())
         if row:
             yield line, row
 
@@ -2414,6 +2409,17 @@ class _Area(NamedTuple):
     ref: str
     lines: range
     places: slice
+    names: set[str]
+
+    @classmethod
+    def of(cls, table: Any) -> _Area:
+        """Read a table's declaration. Its row of totals is left out."""
+        left, top, right, bottom = re.findall(r"[A-Z]+|\d+", table.get("ref"))
+        stop = int(bottom) + 1 - int(table.get("totalsRowCount", 0))
+        columns = table.iterfind(".//{*}tableColumn")
+        return cls(table.get("ref"), range(int(top), stop),
+                   slice(_column_number(left), _column_number(right) + 1),
+                   {_loose(_unescaped(column.get("name"))) for column in columns})
 
 
 class _Workbook:
@@ -2519,7 +2525,7 @@ class _Workbook:
                 "read the sheet {first} of {name}; {sheet} names another, such "
                 "as {others}", first=_show(filled[0]), name=self.name,
                 others=_listed(filled[1:], 5)))
-        if area := self._declared_table(filled[0]):
+        if area := self._declared_table(filled[0], sought):
             notes.append(f"read only the table that {self.name} declares, {area.ref}")
             rows = ((line, row[area.places]) for line, row in rows if line in area.lines)
         blocks = self._padded(_in_blocks(rows))
@@ -2529,19 +2535,19 @@ class _Workbook:
                      is_sheet=True)
         return _Source(self.name, file, chain(head, blocks), notes=notes)
 
-    def _declared_table(self, sheet: str) -> _Area | None:
-        """Return the range of the longest table that a sheet declares."""
+    def _declared_table(self, sheet: str, sought: Collection[str]) -> _Area | None:
+        """Return a table that a sheet declares, unless it is a small one aside."""
         areas = []
         with _unpacking(self.name):
             for kind, path in self._links(self.sheets[sheet][0]).values():
                 if kind == "table":
-                    table = self._xml(path)
-                    ref, n_totals = table.get("ref"), int(table.get("totalsRowCount", 0))
-                    left, top, right, bottom = re.findall(r"[A-Z]+|\d+", ref)
-                    places = slice(_column_number(left), _column_number(right) + 1)
-                    lines = range(int(top), int(bottom) + 1 - n_totals)
-                    areas.append(_Area(ref, lines, places))
-        return max(areas, key=lambda area: len(area.lines), default=None)
+                    areas.append(_Area.of(self._xml(path)))
+        for area in sorted(areas, key=lambda area: -len(area.lines)):
+            beyond = islice(self._rows(sheet), 2 * len(area.lines) + _TAIL, None)
+            is_most = len(area.lines) > 1000 or not any(beyond)
+            if is_most and area.names.issuperset(map(_loose, sought)):
+                return area
+        return None
 
     def _unmerged(self, sheet: str) -> Iterator[_Line]:
         """Yield a sheet's rows, repeating a cell that is merged downwards."""
@@ -2987,14 +2993,12 @@ def _read(path: _Path, reading: _Reading, expected: _Expected | None = None,
 
 
 def _table_width(rows: list[list[str]]) -> int:
-    """Count a sheet's columns: to the last well filled, then while they are named."""
-    times = Counter(chain.from_iterable(map(_filled, rows)))
-    width = 1 + max(p for p in times if 4 * times[p] > max(times.values()))
-    n_filled = [len(_filled(row[:width])) for row in rows]
-    headers = rows[:1 + n_filled.index(max(n_filled))]
-    while any("".join(row[width:width + 1]) for row in headers):
-        width += 1
-    return width
+    """Count a sheet's columns, to the last that is named or is well filled."""
+    filled = list(map(_filled, rows))
+    times = Counter(chain.from_iterable(filled))
+    used = {place for place in times if 4 * times[place] > max(times.values())}
+    header = next((p for p in filled if 2 * len(used.intersection(p)) > len(used)), [])
+    return 1 + max(used.union(header))
 
 
 def _join_headers(head: list[_Line]) -> int | None:
@@ -4832,7 +4836,7 @@ def _class_orders(totals: Sequence[float]) -> list[_Order]:
     present.sort(key=lambda place: -totals[place])
 
     def share(place: int, tally: tuple[int, _Sums]) -> float:
-        return float(tally[1][place] / sum(tally[1][:n]))
+        return float(tally[1][place] / (sum(tally[1][:n]) or 1))
 
     def majority(tally: tuple[int, _Sums]) -> tuple[int, float]:
         place = max(present, key=tally[1].__getitem__)
@@ -5634,7 +5638,7 @@ class _AmountRows(_SummedRows):
 
     def orders(self, whole: _Sums) -> list[_Order]:
         """Sort the categories by their means."""
-        return [lambda tally: tally[1][0] / tally[1][1]]
+        return [lambda tally: tally[1][0] / (tally[1][1] or 1)]
 
     def sum_bins(self, features: list[_Feature]) -> Iterator[_Lanes]:
         training, pick = self.rules.training, self.pick
@@ -7059,8 +7063,10 @@ class _SmallSearch:
 
     def can_afford(self, plan: _Plan) -> bool:
         """May a rival be tried? It is always cheap beside a leaf."""
-        is_dear = self.is_hasty or plan.site.rows.rules.has_bins
-        return not plan.fork or not is_dear and self.work <= _WORK_AHEAD
+        if plan.site.rows.rules.has_bins and plan.fork:  # only if greed has failed
+            if plan.site.depth or plan.cost < _MOSTLY * plan.site.cost:
+                return False
+        return not plan.fork or not self.is_hasty and self.work <= _WORK_AHEAD
 
     def rivals(self, plan: _Plan) -> Iterator[_Fork]:
         """Yield the best few columns' tests, and the plan's next two."""
@@ -7226,7 +7232,7 @@ def _task(data: Any, names: Sequence[str] | None, prune_with: Any,
     reading = _Reading(**_Reading.own(given))
     choice = _Choice(**_Choice.own(given))
     if isinstance(data, (str, os.PathLike)):
-        data = _read(data, reading, sought=[str(choice.target)])
+        data = _read(data, reading, sought=list(map(str, _several(choice.target))))
     elif idle := _Reading.own(given).keys() - {"dates"}:
         raise Error(f"{min(idle)} is for reading a file; give it with a path, or "
                     "to read_csv")
@@ -9282,7 +9288,7 @@ class AmountEvaluation(_Scores):
             ["mean absolute error", figure(self.mae), figure(self.baseline_mae)],
             ["root-mean-square error", figure(self.rmse), figure(self.baseline_rmse)]]
         lines = [f"R² {self.r2:.1%}, on {_plural(self.n_rows, 'row')}"]
-        if folds := self.folds:
+        if len(set(folds := self.folds)) > 1:  # a fold of one row has no R²
             lines.append(
                 f"{len(folds)} folds from {min(folds):.1%} to {max(folds):.1%}")
         return "\n".join([*lines, *self._latest_lines(), "", *_aligned(table), "",
@@ -9313,6 +9319,13 @@ def _copies(training: _Training) -> list[_Fold] | None:
     groups: dict[tuple[int, ...], _Fold] = defaultdict(dict)
     for row, codes in enumerate(zip(*(c.codes for c in training.features))):
         groups[codes][row] = counts[row]
+    # Redundant columns, such as dummies, hide how narrow a table is. It shows
+    # in a few large groups, or in groups whose targets differ, as copies' cannot.
+    labels = training.labels.codes
+    n_outcomes = sum(len({labels[row] for row in rows}) for rows in groups.values())
+    are_few = len(groups) <= min(_TEXTBOOK_ROWS, sum(counts) / 10)
+    if are_few or len(groups) < _MOSTLY * n_outcomes:
+        return None
     return list(groups.values())
 
 

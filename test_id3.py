@@ -981,7 +981,7 @@ class TestRealWorkbooks:
         assert output.startswith("\ufeffregion,")
         return notes
 
-    @pytest.mark.parametrize("cells", ["E9", "D9", "E1 E2 E3", "F30"])
+    @pytest.mark.parametrize("cells", ["E9", "D9", "E1 F2 F3", "F30"])
     def test_a_remark_beside_the_table(self, run, cells):
         book = book_of(Data=SCORES)
         for cell in cells.split():
@@ -990,7 +990,7 @@ class TestRealWorkbooks:
 
     def test_a_sparse_column_with_a_name_is_no_remark(self):
         book = book_of(Data=SCORES)
-        book["Data"]["D1"], book["Data"]["D5"] = "note", "late"
+        book["Data"]["E1"], book["Data"]["E5"] = "note", "late"
         book.save("t.xlsx")
         assert id3.read_csv("t.xlsx").names[-1] == "note"
 
@@ -1000,6 +1000,14 @@ class TestRealWorkbooks:
         table = pytest.importorskip("openpyxl.worksheet.table").Table
         book["Data"].add_table(table(displayName="T", ref="B2:D23", totalsRowCount=1))
         assert "B2:D23" in self.check(run, book)
+
+    @pytest.mark.parametrize("ref, target", [("A1:B3", None), ("A1:B21", "left")])
+    def test_a_declared_table_that_is_small_or_lacks_the_target_is_ignored(self, ref, target):
+        book = book_of(Data=SCORES)
+        table = pytest.importorskip("openpyxl.worksheet.table").Table
+        book["Data"].add_table(table(displayName="T", ref=ref))
+        book.save("t.xlsx")
+        assert id3.learn("t.xlsx", target).class_counts == Counter(row[-1] for row in SCORES[1:])
 
     def test_the_sheet_that_has_the_target(self, run):
         notes = [["column", "meaning"], ["score", "points"], ["left", "the outcome"]]
@@ -1064,8 +1072,7 @@ class TestSources:
         text = f"@relation r\n@attribute d date {form}\n@attribute y {{A}}\n@data\n"
         text += f"{cell},A\n?,A\n"
         assert id3.read_csv(write(text)).cells("d") == [iso, "?"]
-        with pytest.raises(id3.Error, match="line 7: 'soon' does not fit"):
-            id3.read_csv(write(text + "soon,A"))
+        assert id3.read_csv(write(text + "2013-09-02,A")).cells("d")[-1] == "2013-09-02"
 
     @pytest.mark.parametrize("is_1904", [False, True])
     def test_a_workbook_by_xlsxwriter(self, run, is_1904):
@@ -1676,6 +1683,20 @@ class TestSearches:
         tree = id3.learn(rows, columns="1,2,3", max_leaves=6, **how)
         assert {node.threshold for node, _ in nodes(tree)} >= {37.25}
         assert tree.predict(rows) == pytest.approx([row[-1] for row in rows])
+
+    def test_with_bins_a_failed_greedy_tree_still_looks_ahead(self, monkeypatch):
+        monkeypatch.setattr(id3, "_ROWS_FOR_BINS", 0)
+        rows = [[noise, a, b, 3.0 * (a != b) + noise * (a == b == 2) / 99]
+                for a in (2, 7) for b in (2, 7) for noise in range(9)] * 9
+        tree = learn_amounts(rows, max_leaves=4)
+        assert id3.evaluate(tree, rows).r2 > 0.99
+
+    @pytest.mark.parametrize("how", [{"numeric": 4}, {}], ids=str)
+    def test_bins_survive_weights_that_cancel(self, monkeypatch, how):
+        monkeypatch.setattr(id3, "_ROWS_FOR_BINS", 0)
+        rows = [[a, b, 1e-9 if (a, b) == ("p", "u") else 1e9, 5 * (b == "v") + (a == "q")]
+                for a in "pqr" for b in "uv" for _ in range(90 if b == "u" else 40)]
+        assert id3.learn(rows, weight=3, max_leaves=4, **how).n_leaves == 4
 
     @given(tables(labels=st.sampled_from([0, 1, 7])), st.integers(1, 4), st.sampled_from(
         [{"numeric": True}, {"weight": True}, {"numeric": True, "weight": True}]))
@@ -3107,6 +3128,13 @@ class TestHonestScores:
     def test_unless_rows_must_recur(self):
         assert id3.cross_validate([["p", "A"], ["q", "B"]] * 20).accuracy == 1
 
+    @pytest.mark.parametrize("n_groups, noise", [(20, 0), (60, 0.1)])
+    def test_also_where_dummies_make_the_table_look_wide(self, n_groups, noise):
+        draw = random.Random(0)
+        rows = [[*(n == group for n in range(n_groups)), (group % 2) != (draw.random() < noise)]
+                for group in range(n_groups) for _ in range(12)]
+        assert id3.cross_validate(rows, 3).accuracy > 0.8
+
     def test_too_few_different_rows(self):
         rows = noisy_table(4, 2, "ffffff") * 3
         with pytest.raises(id3.Error, match="5 folds of 4 different rows"):
@@ -3516,12 +3544,12 @@ class TestTheFile:
         assert result.attempted and not result.failed
 
     @pytest.mark.parametrize("page", ["README.md", "docs/library.md", "docs/algorithm.md",
-                                      "docs/formats.md"])
+                                      "docs/formats.md", "docs/command.md", "docs/reading.md"])
     def test_examples_in_the_docs(self, run, page):
-        """Each `$ python id3.py` runs and prints the lines shown, and each >>> is a doctest."""
+        """Each `$ python3 id3.py` runs and prints the lines shown, and each >>> is a doctest."""
         shutil.copytree(ROOT / "data", "data")
         text = (ROOT / page).read_text("utf-8").replace("```", "\n```")
-        commands = re.findall(r"(?ms)^\$ python id3.py ([^\n]*)\n(.*?)(?=^\$ |^```)", text)
+        commands = re.findall(r"(?ms)^\$ python3 id3.py ([^\n]*)\n(.*?)(?=^\$ |^```)", text)
         for command, shown in commands:
             status, output, messages = run(*shlex.split(command))
             lines = iter((messages + output).splitlines())
