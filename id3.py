@@ -66,8 +66,8 @@ from bisect import bisect_right
 from collections import Counter, defaultdict, deque
 from collections.abc import (
     Callable, Collection, Iterable, Iterator, Mapping, Sequence)
-from contextlib import ExitStack, contextmanager, suppress
-from contextvars import ContextVar
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextvars import Context, ContextVar
 from copy import copy
 from dataclasses import dataclass, field, fields, replace
 from datetime import date, datetime, time, timedelta, timezone
@@ -521,8 +521,6 @@ def _larger_side(n_below: int, n_above: int) -> Key:
 # Values, names and messages as text. Offers _show, _listed, _plural, _tidy,
 # _folded, _message, _require and _aligned.
 
-# --- Values as text ---
-
 Cell = Any  # what a table holds, before its column's kind has read it
 _Notes = dict[Any, str]  # by what each is about, so that none is said twice
 
@@ -593,11 +591,8 @@ def _listed(values: Sequence[Value], most: int) -> str:
 
 def _unused(name: str, taken: Collection[str]) -> str:
     """Return the name, or name_2, name_3 and so on if it is taken."""
-    candidate, n = name, 1
-    while candidate in taken:
-        n += 1
-        candidate = f"{name}_{n}"
-    return candidate
+    numbered = (f"{name}_{n}" for n in count(2))
+    return next(new for new in chain([name], numbered) if new not in taken)
 
 
 def _tidy(text: str) -> str:
@@ -636,9 +631,6 @@ def _first_alike(texts: Iterable[str], key: Callable[[str], Any]
         if seen.setdefault(key(text), text) != text:
             return seen[key(text)], text
     return None
-
-
-# --- Messages ---
 
 
 class _Message(str):
@@ -693,9 +685,6 @@ def _nearest(word: str, words: Iterable[str]) -> str | None:
     """Return the word that a mistyped one was probably meant to be."""
     from difflib import get_close_matches
     return next(iter(get_close_matches(word, list(words), n=1)), None)
-
-
-# --- Laying out text ---
 
 
 def _width(text: str) -> int:
@@ -804,7 +793,6 @@ class _Declared:
 
     @classmethod
     def names(cls) -> list[str]:
-        """List the options."""
         return [option.name for option in fields(cls)]
 
     @classmethod
@@ -878,7 +866,6 @@ class _Options(_Declared):
 
     @property
     def by_ratio(self) -> bool:
-        """Are columns ranked by gain ratio?"""
         return self.criterion in ("gain-ratio", "plain-ratio")
 
     @property
@@ -892,15 +879,13 @@ class _Options(_Declared):
         _require(self.confidence is None or self.prune or self.compact,
                  "{confidence!s} has no effect without {prune!s} or "
                  "{compact!s}")
-        options = _Options(**_Options.own(vars(self)))
-        options.criterion = (self.criterion or "gain").replace("_", "-")
-        if options.criterion == "entropy":
-            options.criterion = "gain"
-        return options
+        self.criterion = (self.criterion or "gain").replace("_", "-")
+        if self.criterion == "entropy":
+            self.criterion = "gain"
+        return self
 
 
 def _impurity(criterion: str | None) -> Impurity:
-    """Return what a criterion measures."""
     others: dict[str | None, Impurity] = {
         "gini": gini, "error": mean_error, _FOR_AMOUNTS: mean_error}
     return others.get(criterion, entropy)
@@ -1010,22 +995,15 @@ def _report(activity: str, share: float | None = None) -> None:
 def _share_out(activity: str, work: Callable[[Any, Any], Any], shared: Any,
                pieces: Sequence[Any], jobs: int | None) -> Iterator[Any]:
     """Yield work(shared, piece) for each piece, using up to `jobs` processes."""
-    with ExitStack() as stack:
-        results = None
-        if jobs and jobs > 1 and len(pieces) > 1:
-            results = stack.enter_context(
-                _workers(work, shared, pieces, min(jobs, len(pieces), _MOST_JOBS)))
+    jobs = min(jobs or 1, len(pieces), _MOST_JOBS)
+    workers = _workers(work, shared, pieces, jobs) if jobs > 1 else None
+    with workers or nullcontext() as results:
         for n, piece in enumerate(pieces):
             _report(activity, n / len(pieces))
             if results:
                 yield next(results)
-                continue
-            watched = _meter.set(None)  # so that the parts do not report
-            try:
-                result = work(shared, piece)
-            finally:
-                _meter.reset(watched)
-            yield result
+            else:  # in a fresh context, so that the parts do not report
+                yield Context().run(work, shared, piece)
     _report("learning")
 
 
@@ -1120,11 +1098,6 @@ class _Numeral(NamedTuple):
     readings: dict[str, float]
     unit: str = ""
 
-    @property
-    def is_doubtful(self) -> bool:
-        """Does its value depend on the mark, as that of 1,200 does?"""
-        return len(set(self.readings.values())) > 1
-
     def value(self, mark: str) -> float:
         """Read it with a mark, or with the other if only that one fits."""
         if mark in self.readings:
@@ -1185,6 +1158,11 @@ def _is_number(text: str) -> bool:
 def _is_gap(text: str) -> bool:
     """Would it be missing, among numbers?"""
     return _tidy(text).casefold() in _NO_NUMBER
+
+
+def _is_word(cell: str) -> bool:
+    """Is it text, rather than a number or a gap?"""
+    return not _is_gap(cell) and not _is_number(cell)
 
 
 def _floats(texts: Sequence[str], mark: str) -> list[float | None] | None:
@@ -1248,17 +1226,15 @@ def _roundest(below: float, above: float) -> float:
 
 def _marks_needed(cells: Sequence[str], is_plain: bool = False
                   ) -> tuple[list[str], dict[str, list[str]]]:
-    """Return the numbers that fit both decimal marks, and those that need one.
-
-    Plain numbers cannot need a comma, so of them a few will do.
-    """
+    """Return the numbers that fit both decimal marks, and those that need one."""
+    # Plain numbers cannot need a comma, so of them a few will do.
     doubtful = []
     needing = defaultdict(list)
     for cell in cells:
         if "." not in cell and "," not in cell:
             continue
         numeral = _numeral(_tidy(cell))
-        if numeral.is_doubtful:
+        if len(set(numeral.readings.values())) > 1:  # as with 1,200
             doubtful.append(cell)
         elif len(numeral.readings) == 1:
             mark, = numeral.readings
@@ -1425,10 +1401,6 @@ class _Kind:
     is_grouped: bool = False  # training had numbers like 1,200.5
     had_words: bool = False  # training took words among these as missing
 
-    def read(self, cell: Cell) -> Value:
-        """Return what a cell means, or raise _Unreadable."""
-        raise NotImplementedError
-
     def read_all(self, cells: Sequence[Cell]
                  ) -> tuple[Sequence[Value], list[Cell]]:
         """Return what cells mean, and those that had to be left missing."""
@@ -1499,8 +1471,8 @@ class _Kind:
         numerals = map(_numeral, self.missing)
         return {numeral.value(".") for numeral in numerals if numeral.readings}
 
-    def number(self, cell: Cell) -> float | None:
-        """Read a cell as a number."""
+    def read(self, cell: Cell) -> Value:
+        """Return a cell's value, here a number, or raise _Unreadable."""
         if isinstance(cell, str):
             text = _tidy(cell)
             if text in self.missing or _is_gap(text):
@@ -1539,9 +1511,8 @@ class _Numbers(_Kind):
 
     name = "numeric"
     holds = "numbers"
-
-    def read(self, cell: Cell) -> Value:
-        return self.number(cell)
+    midpoint = staticmethod(_midpoint)
+    roundest = staticmethod(_roundest)
 
     def read_all(self, cells: Sequence[Cell]
                  ) -> tuple[Sequence[Value], list[Cell]]:
@@ -1552,13 +1523,6 @@ class _Numbers(_Kind):
             if types == {str} and (numbers := _floats(cells, self.decimal)):
                 return numbers, []
         return super().read_all(cells)
-
-    @property
-    def midpoint(self) -> Callable[[Value, Value], Value]:
-        return _midpoint
-
-    def roundest(self, below: Value, above: Value) -> Value:
-        return _roundest(below, above)
 
     def margins(self, threshold: Value) -> tuple[Any, Any]:
         if self.missing_numbers or self.had_words or abs(threshold) >= 2**53:
@@ -1613,7 +1577,7 @@ class _Categories(_Kind):
             return self.by_key[self.key(text)]
         if self.are_numbers or self.missing_numbers:
             with suppress(_Unreadable):
-                number = _whole(self.number(text))
+                number = _whole(super().read(text))
                 if self.are_numbers:
                     return self._known.get(number, number)
                 if number is None and not _is_gap(text):
@@ -1769,10 +1733,8 @@ class _Dates(_Kind):
         moment = _moment(text, self.order or "dmy")
         if self.order or text[:4].isdecimal():
             return moment
-        other = _moment(text, "mdy")
-        if moment is None or other is None:
-            return other if moment is None else moment
-        return moment if moment == other else None
+        readings = {moment, _moment(text, "mdy")} - {None}
+        return readings.pop() if len(readings) == 1 else None
 
     def part(self, instant: datetime) -> Value:
         """Keep the part of an instant that the column holds."""
@@ -1840,15 +1802,12 @@ class _Ordered(_Kind):
 
     @cached_property
     def _ranks(self) -> dict[str, _Rank]:
-        """The rank of each word."""
         ranks = {word: _Rank(n) for n, word in enumerate(self.words)}
         for word, rank in ranks.items():
             rank.word = word
         return ranks
 
     def read(self, cell: Cell) -> Value:
-        if isinstance(cell, _Rank):
-            return cell
         word = self.unordered.read(cell if _is_missing(cell) else _word(cell))
         if word in self._ranks:
             return self._ranks[word]
@@ -2048,7 +2007,7 @@ def _marks_of_columns(table: Table, names: Iterable[str]) -> Counter[str]:
     marks: Counter[str] = Counter()
     for name in islice(names, 100):
         cells = str(table.columns[name][:1000]).split("\0")[:50]
-        if all(_is_gap(cell) or _is_number(cell) for cell in cells):
+        if not any(map(_is_word, cells)):
             marks.update(list(_marks_needed(cells)[1]))
     return marks
 
@@ -2140,10 +2099,9 @@ def _source(name: str, stream: Any, reading: _Reading, expected: _Expected | Non
             raise Error(f"{name} is {what}; save the table as .csv or .xlsx")
     chunks = _chunks(name, stream, reading.encoding, limit)
     start = next(chunks, "")
-    chunks = chain([start], chunks)
     if re.match(r"(?i)\ufeff?(\s*%.*\n)*\s*@relation\b", start):
-        return _arff_source(name, chunks, reading)
-    return _text_source(name, chunks, reading, expected)
+        return _arff_source(name, chain([start], chunks), reading)
+    return _text_source(name, start, chunks, reading, expected)
 
 
 def _gunzipped(name: str, stream: IO[bytes], limit: float) -> Any:
@@ -2203,10 +2161,10 @@ def _chunks(name: str, stream: IO[bytes], encoding: str | None,
             yield text
 
 
-def _text_source(name: str, chunks: Iterator[str], reading: _Reading,
-                 expected: _Expected | None) -> _Source:
+def _text_source(name: str, start: str, chunks: Iterator[str],
+                 reading: _Reading, expected: _Expected | None) -> _Source:
     """Find the delimiter, and read rows by it."""
-    start, following = next(chunks, ""), list(islice(chunks, 1))
+    following = list(islice(chunks, 1))
     opening = re.match(
         r'(?i)\ufeff?("?sep=([^"\r\n])"?\2*(?=[\r\n]))?', start)
     assert opening
@@ -2243,8 +2201,7 @@ def _has_single_quotes(text: str, delimiter: str) -> bool:
     edge = re.escape(delimiter) + r"\n"
     quoted = rf"(?<![^{edge} ])'([^'\n]|'')*'(?![^{edge}])"
     rest, n_quoted = re.subn(quoted, "", body)
-    return bool(n_quoted) and all(
-        _is_gap(cell) or _is_number(cell) for cell in re.split(f"[{edge}]", rest))
+    return n_quoted > 0 and not any(map(_is_word, re.split(f"[{edge}]", rest)))
 
 
 def _find_delimiter(text: str, expected: _Expected | None) -> str:
@@ -2481,10 +2438,8 @@ class _Workbook:
         return fromstring(self.archive.read(path))
 
     def _children(self, path: str, parent_path: str) -> Iterator[Any]:
-        """Yield the children of one element of a large part, and forget them.
-
-        Taking them from a growing tree is twice as fast as `iterparse`.
-        """
+        """Yield the children of one element of a large part, and forget them."""
+        # Taking them from a growing tree is twice as fast as `iterparse`.
         from xml.etree.ElementTree import TreeBuilder, XMLParser
         builder = TreeBuilder()
         top, parser = builder.start("top", {}), XMLParser(target=builder)
@@ -3102,10 +3057,8 @@ def _fits(row: list[str], below: list[list[str]]) -> list[tuple[str, _Fit]]:
 
 
 def _likeness(first: list[str], below: list[list[str]]) -> float:
-    """Return the share of the first row's cells that look like data.
-
-    A column of names or ids cannot, so it is excused if there are numbers.
-    """
+    """Return the share of the first row's cells that look like data."""
+    # A column of names or ids cannot, so it is excused if there are numbers.
     numbered = first[1:] if first[0] == "" else first
     if len(first) > 2 and numbered == list(map(str, range(len(numbered)))):
         return 0  # the names that pandas gives to unnamed columns
@@ -3124,12 +3077,11 @@ def _count_subheaders(rows: list[list[str]], to_predict: bool) -> int:
     """Count the rows under the header, two at most, that are not data."""
     if len(rows) > 2 and _are_types(rows[0], rows[2:]):
         return 2 if _are_types(rows[1], rows[2:]) else 1
-    for n in range(2):
-        if n + 1 >= len(rows):
-            return n
+    most = min(2, max(0, len(rows) - 1))
+    for n in range(most):
         if not _is_subheader(rows[n], rows[n + 1:], to_predict):
             return n
-    return 2
+    return most
 
 
 def _are_types(row: list[str], below: list[list[str]]) -> bool:
@@ -3144,10 +3096,8 @@ def _are_types(row: list[str], below: list[list[str]]) -> bool:
 
 def _is_subheader(row: list[str], below: list[list[str]],
                   to_predict: bool) -> bool:
-    """Is it a rule, units or a second header, with nothing like data in it?
-
-    A row to predict may well be full of new values, so it takes more.
-    """
+    """Is it a rule, units or a second header, with nothing like data in it?"""
+    # A row to predict may well be full of new values, so it takes more.
     cells = [cell.strip() for cell in row if cell.strip()]
     if all(len(cell) > 2 and not cell.strip("-=: ") for cell in cells):
         return True  # as Markdown and database consoles draw
@@ -3215,11 +3165,6 @@ def _summary_rows(table: Table) -> set[int]:
     return {len(table) - 1} if _ends_in_sums(table, tail) else set()
 
 
-def _is_word(cell: str) -> bool:
-    """Is it text, rather than a number or a gap?"""
-    return not _is_gap(cell) and not _is_number(cell)
-
-
 def _labelled_summaries(table: Table, name: str) -> set[int]:
     """Check each row that has a label like Total against the rows above.
 
@@ -3282,10 +3227,8 @@ def _figures(cells: Sequence[str], mark: str) -> list[float]:
 
 def _sums_up(columns: list[Sequence[str]], row: int, above: Sequence[int],
              statistic: _Statistic) -> bool:
-    """Are half or more of a row's figures that statistic of the rows above?
-
-    A row of totals may also give rates and counts, but it has no other words.
-    """
+    """Are half or more of a row's figures that statistic of the rows above?"""
+    # A row of totals may also give rates and counts, but it has no other words.
     if len(above) < 2 or any(_is_word(cells[row]) for cells in columns):
         return False
     pick = _picker(above)
@@ -3416,7 +3359,10 @@ def _table_of_rows(rows: list[Any]) -> Table:
     if not set(map(type, rows)) <= {list, tuple}:
         named = [row for row in map(_by_name, rows) if row is not None]
         if len(named) == len(rows):
-            return _table_of_dicts(named)
+            keys = list(dict.fromkeys(chain.from_iterable(named)))
+            columns = {key: [row.get(key) for row in named] for key in keys}
+            table = _table_of_columns(columns, keys)  # absent keys are missing
+            return replace(table, lines=range(1, len(rows) + 1))
         _require(not named, "the rows must be all dicts or all lists")
         rows = [_as_list(row, "each row") for row in rows]
     width = len(rows[0]) if rows else 0
@@ -3431,13 +3377,6 @@ def _table_of_rows(rows: list[Any]) -> Table:
         cells += row
     return Table({name: cells[place::width] for place, name in enumerate(names)},
                  range(1, len(rows) + 1), named=False)
-
-
-def _table_of_dicts(rows: list[Mapping[Any, Cell]]) -> Table:
-    """Make a table of dicts. A key that a row leaves out is missing."""
-    keys = list(dict.fromkeys(chain.from_iterable(rows)))
-    columns = {key: [row.get(key) for row in rows] for key in keys}
-    return replace(_table_of_columns(columns, keys), lines=range(1, len(rows) + 1))
 
 
 # === Guessing kinds ===
@@ -3469,7 +3408,6 @@ class _Coded(Column):
 
     @cached_property
     def _codes(self) -> dict[Value, int]:
-        """The code of each category."""
         return dict(zip(self.values, count()))
 
     @cached_property
@@ -3519,7 +3457,6 @@ def _packed(codes: Sequence[int], highest: int) -> Sequence[int]:
 
 def _recode(codes: Sequence[int], new_codes: Sequence[int],
             highest: int) -> Sequence[int]:
-    """Replace each code by new_codes[code]."""
     if isinstance(codes, range):
         return _packed(new_codes, highest)
     if isinstance(codes, bytes):
@@ -3565,10 +3502,8 @@ def _encode(meanings: Sequence[Value], codes: Sequence[int], is_ordered: bool
 
 
 def _ranked(numbers: Sequence[Value]) -> tuple[list[Value], Sequence[int]]:
-    """Return the distinct numbers in order, and each number's index in them.
-
-    A dict would be plainer, but floats are slow to hash.
-    """
+    """Return the distinct numbers in order, and each number's index in them."""
+    # A dict would be plainer, but floats are slow to hash.
     known = [i for i, n in enumerate(numbers) if n is not None and n == n]
     known.sort(key=numbers.__getitem__)
     values: list[Value] = []
@@ -3664,7 +3599,6 @@ class _Guess(NamedTuple):
 
 
 def _guess_feature(cells: _Cells) -> _Guess:
-    """Read a column to learn from."""
     declared = cells.table.declared.get(cells.name)
     if isinstance(declared, _Ordered):
         return _as_declared(cells, replace(declared, missing=cells.missing))
@@ -4034,10 +3968,8 @@ def _colliding(cells: Collection[str]) -> list[str]:
 
 
 def _spelling_key(text: str) -> str:
-    """Reduce a value so that its spellings are equal, but AA and Aa are not.
-
-    Odd mixes of case, as in hId, are kept apart too.
-    """
+    """Reduce a value so that its spellings are equal, but AA and Aa are not."""
+    # Odd mixes of case, as in hId, are kept apart too.
     folded = _folded(text)
     if len(text) <= 2 and folded not in _CASELESS:
         return unicodedata.normalize("NFKC", text)
@@ -4226,10 +4158,7 @@ class _Training:
 
     @property
     def evidence(self) -> float:
-        """How many rows a unit of mass is worth: under 1 if weights are uneven.
-
-        It gives Kish's effective sample size.
-        """
+        """How many rows a unit of mass is worth, by Kish's effective sample size."""
         if not self.weights:
             return 1.0
         squares = [m * m / n for m, n in zip(self.masses, self.row_counts)]
@@ -4364,9 +4293,8 @@ def _orders(ordered: Any) -> Iterator[tuple[str, _Ordered]]:
     if isinstance(ordered, Mapping):
         pairs = list(ordered.items())
     else:
-        pairs = [str(text).split("=", 1) for text in _several(ordered)]
-    for name, *given in pairs:
-        words = given[0] if given else ()
+        pairs = [str(text).partition("=")[::2] for text in _several(ordered)]
+    for name, words in pairs:
         if isinstance(words, str):
             words = next(csv.reader([words], skipinitialspace=True))
         words = tuple(_tidy(_word(word)) for word in words)
@@ -4746,7 +4674,6 @@ class _Search:
 
     def try_each_value(self, feature: _Feature,
                        tallies: list[tuple[int, _Sums]]) -> None:
-        """Try each category against the rest."""
         rows = self.rows
         charge = (self.bit or 0.0) * _bits_to_choose(len(tallies), 1)
         whole = _added(sums for _, sums in tallies)
@@ -4760,10 +4687,8 @@ class _Search:
 
     def try_groups(self, feature: _Feature, tallies: list[tuple[int, _Sums]],
                    bit: float) -> None:
-        """Sort the categories by some share, and try each cut of that order.
-
-        For two classes that finds the best group (Breiman et al., 1984).
-        """
+        """Sort the categories by some share, and try each cut of that order."""
+        # For two classes that finds the best group (Breiman et al., 1984).
         rows, cost_of, n = self.rows, self.rows.cost, len(tallies)
         apart = sum([cost_of(sums) for _, sums in tallies])
         if apart + bit * _bits_to_choose(n, 1) > self.ceiling:
@@ -5094,7 +5019,6 @@ class _BitRows(_FastRows):
         return self.mask & _bit_planes(_recode(feature.codes, flags, 1), 1)[0]
 
     def _divide_by_value(self, feature: _Feature) -> dict[Key, _BitRows]:
-        """Return the rows that have each value."""
         column = feature.column
         others = self.features.copy()
         del others[column.name]
@@ -5537,7 +5461,6 @@ class _WeighedRows(_SummedRows):
         return _SummedSearch(self, self.outcome.size * TIE, leaf_cost)
 
     def orders(self, whole: _Sums) -> list[_Order]:
-        """Return ways to sort the categories."""
         return _class_orders(whole[:-1])
 
     def sum_bins(self, features: list[_Feature]) -> Iterator[_Lanes]:
@@ -5665,7 +5588,6 @@ class _AmountRows(_SummedRows):
                 for code in sorted(totals)]
 
     def cost(self, sums: _Sums) -> float:
-        """Return the cost of a branch."""
         total, weight, _ = sums
         return float(-total * total / weight) if weight > 0 else 0.0
 
@@ -5838,7 +5760,6 @@ class _Visit(NamedTuple):
     depth: int
 
     def condition(self) -> _Condition:
-        """Describe the branch."""
         return _condition(self.parent.test, self.key)
 
 
@@ -5873,7 +5794,6 @@ def _levels(root: Node) -> Iterator[list[Node]]:
 
 
 def _leaf_counts(root: Node) -> dict[Node, int]:
-    """Count the leaves under each node."""
     leaves: dict[Node, int] = {}
     for node in _bottom_up(root):
         leaves[node] = sum([leaves[c] for c in node.branches.values()]) or 1
@@ -5912,14 +5832,6 @@ class _Schema(_Expected):
     def is_for_amounts(self) -> bool:
         """Is the target an amount, rather than a class?"""
         return isinstance(self.kinds[self.target], _Numbers)
-
-    def weights_in(self, table: Table) -> dict[str, str]:
-        """Find the columns of counts and weights, if a table has them."""
-        found = {}
-        for option, name in self.weighed_by.items():
-            with suppress(Error):
-                found[option] = self.find(table, name)
-        return found
 
     def values(self, table: Table, name: str, notes: _Notes,
                unread: dict[int, str]) -> Sequence[Value]:
@@ -6225,8 +6137,12 @@ class _Model:
             rows = [row for row in rows if row not in unread]
             notes["unread"] = _unread_note(len(unread), unread[min(unread)])
             _require(rows, "{note}", note=notes["unread"])
-        rows, numbers = _usable_rows(table, rows, target, labels,
-                                     self.schema.weights_in(table), notes)
+        weighed_by = {}
+        for option, name in self.schema.weighed_by.items():
+            with suppress(Error):  # the table need not have them
+                weighed_by[option] = self.schema.find(table, name)
+        rows, numbers = _usable_rows(
+            table, rows, target, labels, weighed_by, notes)
         pick = _picker(rows)
         labels = pick(labels)
         if not self.schema.is_for_amounts:
@@ -6317,7 +6233,6 @@ def _record(tree: _Model) -> _Record:
 
 
 def _outcome_record(outcome: Outcome) -> _Record:
-    """Return what a node's rows came to."""
     entry: _Record
     if isinstance(outcome, _Spread):
         entry = {"rows": outcome.n_rows, "mean": outcome.prediction,
@@ -6418,7 +6333,6 @@ def _positive(number: float) -> float:
 
 
 def _schema_from(record: _Record) -> _Schema:
-    """Rebuild the schema."""
     kinds: dict[str, _Kind] = {}
     for entry in record["kinds"]:
         settings = {key: _tuples(value) for key, value in entry.items()}
@@ -6459,7 +6373,6 @@ def _tuples(value: Any) -> Any:
 
 def _tally_from(entry: _Record, classes: set[Label],
                 prices: dict[Label, float]) -> _Classes:
-    """Rebuild what a node's rows came to."""
     tally = _Classes(map(tuple, entry["counts"]))
     _require(tally and tally.keys() <= classes
              and all(type(n) is int and n > 0 for n in tally.values())
@@ -6521,9 +6434,8 @@ def _check_literals(tree: _Model) -> None:
     """Refuse a tree with a value that JSON, Python and SQL cannot all hold."""
     for kind in tree.schema.kinds.values():
         for value in kind.categories:
-            if type(value) is float and math.isfinite(value):
-                continue
-            _require(value is None or type(value) in (str, int, bool),
+            is_finite = type(value) is float and math.isfinite(value)
+            _require(is_finite or type(value) in (str, int, bool, type(None)),
                      "cannot write {value!r} to a file or as code; only text, "
                      "finite numbers and booleans can be. Convert the column "
                      "before learning", value=value)
@@ -6547,7 +6459,6 @@ class _Score(NamedTuple):
 
     @property
     def net_gain(self) -> float:
-        """The gain less the charge."""
         return self.split.gain - self.charge
 
     @property
@@ -6681,25 +6592,21 @@ def _prune_pessimistically(root: Node, confidence: float) -> _Pruning:
 
 def _prune_by_validation(root: Node, known: _Routed) -> _Pruning:
     """Cut wherever a leaf does no worse on rows whose answers are known."""
-    parents = {visit.node: visit.parent for visit in _walk(root)}
+    parents: Any = {v.node: v.parent for v in _walk(root) if v.depth}
     as_leaf: dict[Node, float] = defaultdict(float)
     at_test: dict[Node, float] = defaultdict(float)
     for (node, label), mass in known.totals().items():
         at_test[node] += mass * node.outcome.loss(label)
-        while True:
+        while node:
             as_leaf[node] += mass * node.outcome.loss(label)
-            if node is root:
-                break
-            node = parents[node]
+            node = parents.get(node)
     return _Pruning(_prune(root, as_leaf.__getitem__, at_test, margin=0),
                     "by errors on the validation rows: cut if a leaf has no more")
 
 
 def _prune_by_chi_square(root: Node, level: float) -> _Pruning:
-    """From the bottom up, cut each last test that chance could explain.
-
-    After Russell and Norvig, Artificial Intelligence: A Modern Approach.
-    """
+    """From the bottom up, cut each last test that chance could explain."""
+    # After Russell and Norvig, Artificial Intelligence: A Modern Approach.
     decisions = []
     for node in _bottom_up(root):
         children = node.branches.values()
@@ -6812,10 +6719,8 @@ class _Plan(NamedTuple):
         return [plan.site for plan in plans if not plan.below]
 
     def share_explained(self) -> float:
-        """Return the share of the entropy after the first test that it removes.
-
-        The first is left out, since one strong column vouches for no other.
-        """
+        """Return the share of the entropy after the first test that it removes."""
+        # The first is left out, since one strong column vouches for no other.
         def bits(sites: Iterable[_Site]) -> float:
             return math.fsum(s.classes.size * entropy(s.classes) for s in sites)
 
@@ -6867,7 +6772,6 @@ class _SmallSearch:
         return self.training.priced(rows.outcome) if is_unpriced else rows.outcome
 
     def generous_bits(self, outcome: Any) -> Any:
-        """Return the generous cost of a leaf."""
         rate = _ERROR_BITS if self.options.compact else _ERROR_BITS_ON_A_BUDGET
         bits = outcome.size * entropy(outcome) + rate * outcome.errors
         return self.evidence * bits + self.penalty
@@ -6902,7 +6806,6 @@ class _SmallSearch:
         return root
 
     def site(self, rows: _FastRows, depth: int) -> _Site:
-        """Make a site for some rows."""
         classes = self.classes(rows)
         work = len(self.columns) * (rows.size + _SEARCH_CELLS)
         site = _Site(rows, depth, classes, self.strict_bits(classes), work)
@@ -6911,10 +6814,8 @@ class _SmallSearch:
         return site
 
     def strict_bits(self, classes: _Classes) -> float:
-        """Code a leaf's classes in turn, starting from the root's shares.
-
-        That is the Dirichlet-multinomial code, with one row's worth of prior.
-        """
+        """Code a leaf's classes in turn, starting from the root's shares."""
+        # That is the Dirichlet-multinomial code, with one row's worth of prior.
         worth = self.evidence if isinstance(classes, _Weighed) else 1.0
         nats, whole = math.lgamma(1 + worth * classes.size), self.whole.size
         for label, n in classes.items():
@@ -6923,15 +6824,12 @@ class _SmallSearch:
         return nats / math.log(2) + self.strict_penalty
 
     def leaf_bits(self, site: _Site) -> float:
-        """Return what a site costs as a leaf."""
         return self.mixed(self.generous_bits(site.rows.outcome), site.strict_bits)
 
     def test_bits(self, fork: _Fork) -> float:
-        """Return what a test costs."""
         return fork.bits + self.mixed(0.0, math.log2(len(self.columns)))
 
     def mixed(self, generous: float, strict: float) -> float:
-        """Mix two costs."""
         return self.generosity * generous + (1 - self.generosity) * strict
 
     def bit(self, rows: Any) -> float:
@@ -7011,10 +6909,8 @@ class _SmallSearch:
         return self.cut(top, forks, most)
 
     def cut(self, top: _Site, forks: dict[_Site, _Fork], most: float) -> _Plan:
-        """Return the best subtree of at most `most` leaves.
-
-        From the bottom up, each site keeps its best plan of each size.
-        """
+        """Return the best subtree of at most `most` leaves."""
+        # From the bottom up, each site keeps its best plan of each size.
         plans: dict[_Site, list[_Plan]] = {}
         for site, fork in reversed(forks.items()):
             by_size = {1: _Plan(site.cost, 1, site)}
@@ -7232,7 +7128,8 @@ def _task(data: Any, names: Sequence[str] | None, prune_with: Any,
     reading = _Reading(**_Reading.own(given))
     choice = _Choice(**_Choice.own(given))
     if isinstance(data, (str, os.PathLike)):
-        data = _read(data, reading, sought=list(map(str, _several(choice.target))))
+        sought = [n for n in map(str, _several(choice.target)) if not n.isdigit()]
+        data = _read(data, reading, sought=sought)
     elif idle := _Reading.own(given).keys() - {"dates"}:
         raise Error(f"{min(idle)} is for reading a file; give it with a path, or "
                     "to read_csv")
@@ -7507,7 +7404,6 @@ class _Style:
 
     @cached_property
     def colours(self) -> dict[Label, str]:
-        """The colour of each class."""
         colours = chain(_PALETTE, repeat(_GREY))
         return dict(zip(self.tree.root.outcome.counts, colours))
 
@@ -7762,7 +7658,6 @@ def _as_dict(root: Node) -> Any:
 
 
 def _dict_text(tree: _Model, view: _View) -> str:
-    """Write the nested dict."""
     _require(tree.depth <= _DEEPEST_LITERAL,
              "Python cannot read a dict literal for a tree {depth} deep; use "
              "{format:array}, or json", depth=tree.depth)
@@ -7814,7 +7709,6 @@ def _as_array(tree: _Model) -> list[list[Any]]:
 
 
 def _array_text(tree: _Model, view: _View) -> str:
-    """Write the array, a node to a line."""
     return "[" + ",\n ".join(map(repr, _as_array(tree))) + "]"
 
 
@@ -8169,8 +8063,6 @@ def _pruning_lines(pruning: _Pruning, places: Mapping[Node, str]) -> list[str]:
 # A tree for other programs. Offers _python, _Sql, _dot, _mermaid, _svg and
 # _json.
 
-# --- Code ---
-
 _Clauses = list[tuple[_Condition, Node]]
 _FEW_LEAVES = 8
 
@@ -8413,7 +8305,6 @@ def _python_reader(kind: _Kind) -> tuple[str, dict[str, Any]]:
 
 
 def _python_test(condition: _Condition) -> str:
-    """Write a condition."""
     cell = f"row[{_python_literal(condition.column)}]"
     if isinstance(condition, _Range):
         sign, bound = condition.comparison()
@@ -8544,7 +8435,10 @@ class _Sql:
             own = tree.schema.kinds[column]
             kind = self.kinds[column] = getattr(own, "unordered", own)
             reading, guard = self.read(column, kind)
-            self.readings[column] = _sql_without(reading, kind)
+            if not _is_textual(kind) and not isinstance(kind, _Dates):
+                for marker in sorted(kind.missing_numbers):
+                    reading = f"NULLIF({reading}, {_show(marker)})"
+            self.readings[column] = reading
             holds = "text" if _is_textual(kind) else kind.holds
             self.guards.append((guard, f"{column} is not held as {holds}"))
             if view.dialect == "plain" and getattr(kind, "is_whole", False):
@@ -8601,7 +8495,6 @@ class _Sql:
         return _sql_quoted(column, self.dialect.name_quotes, self.dialect.name_escapes)
 
     def literal(self, value: Value) -> str:
-        """Write a value."""
         if value is None:
             return "NULL"
         if isinstance(value, bool):
@@ -8790,14 +8683,6 @@ def _sql_among(value: str, literals: list[str], negated: bool = False) -> str:
     return f"{value} {'NOT IN' if negated else 'IN'} ({', '.join(literals)})"
 
 
-def _sql_without(reading: str, kind: _Kind) -> str:
-    """Make a number NULL where it marks a missing one."""
-    if not _is_textual(kind) and not isinstance(kind, _Dates):
-        for marker in sorted(kind.missing_numbers):
-            reading = f"NULLIF({reading}, {_show(marker)})"
-    return reading
-
-
 # --- Pictures ---
 
 _MERMAID_EDGES, _MERMAID_CHARACTERS = 500, 50_000
@@ -8855,7 +8740,6 @@ def _dot_label(lines: list[str]) -> str:
 
 
 def _dot(tree: _Model, view: _View) -> str:
-    """Write the picture for Graphviz."""
     names = {box: f"n{n}" for n, box in enumerate(_boxes(tree, view))}
     lines = [
         "digraph tree {",
@@ -8882,7 +8766,6 @@ def _mermaid_label(lines: list[str]) -> str:
 
 
 def _mermaid(tree: _Model, view: _View) -> str:
-    """Write the picture for Mermaid."""
     names = {box: f"n{n}" for n, box in enumerate(_boxes(tree, view))}
     lines, filled = ["flowchart TD"], defaultdict(list)
     for box, name in names.items():
@@ -8944,12 +8827,10 @@ def _spread(boxes: list[_Box], breadths: dict[_Box, float],
         outline: list[tuple[float, float]] = []
         for child in box.children:
             offsets[child] = _abut(outline, outlines.pop(child))
-        middle = 0.0
-        if box.children and centred:
+        if centred and len(box.children) > 1:
             middle = offsets[box.children[-1]] / 2
-        for child in box.children:
-            offsets[child] -= middle
-        if middle:
+            for child in box.children:
+                offsets[child] -= middle
             outline = [(start - middle, end - middle) for start, end in outline]
         outlines[box] = [(-breadths[box] / 2, breadths[box] / 2), *outline]
     origin = min(start for start, _ in outlines[boxes[0]])
@@ -9113,8 +8994,6 @@ def _svg(tree: _Model, view: _View) -> str:
 # How well a tree does on rows that it has not learned. Offers _scores,
 # _cross_validate and _compare_sizes, and what they return.
 
-# --- Evaluation ---
-
 _COMMON = 0.8  # of the rows; beside such a class, the other is rare
 
 
@@ -9177,14 +9056,11 @@ class Evaluation(_Scores):
 
     def __init__(self, tree: _Model, folds: list[_Tested]) -> None:
         super().__init__(folds)
-        confusion: Any = Counter()
-        actual: Any = Counter()
-        given: Any = Counter()
-        for truth, outcome, mass in chain(*(fold.cases for fold in folds)):
-            confusion[truth, outcome.prediction] += mass
-            actual[truth] += mass
-            given[outcome.prediction] += mass
-        self.confusion: Counter[tuple[Label, Label]] = confusion
+        truths, outcomes, masses = zip(*chain(*(fold.cases for fold in folds)))
+        labels = [outcome.prediction for outcome in outcomes]
+        actual = Counter(_totals(truths, masses))
+        given = Counter(_totals(labels, masses))
+        self.confusion = Counter(_totals(list(zip(truths, labels)), masses))
         self.classes = list(dict.fromkeys([*tree.root.outcome, *actual]))
         right = {c: self.confusion[c, c] for c in self.classes}
         self.n_right = sum(right.values())
@@ -9330,10 +9206,8 @@ def _copies(training: _Training) -> list[_Fold] | None:
 
 
 def _folds(training: _Training, n_folds: int | None, seed: int) -> list[_Fold]:
-    """Shuffle the rows, sort them by class and deal them out in turn.
-
-    Copies stay together, or a tree would be tested on rows that it has learned.
-    """
+    """Shuffle the rows, sort them by class and deal them out in turn."""
+    # Copies stay together, or a tree would be tested on rows that it has learned.
     counts, hands = training.row_counts, _copies(training)
     n_hands = len(hands) if hands else sum(counts)
     if n_folds is None:
@@ -9405,10 +9279,8 @@ def _test_fold(shared: tuple[_Task, Sequence[int | None], list[_Fold]],
 
 
 def _cross_validate(task: _Task, tree: _Model, n_folds: int, seed: int) -> _Scores:
-    """Test each fold on a tree that was learned as `tree` was, from the others.
-
-    Folds mix the past with the future, so a date is also tested forwards.
-    """
+    """Test each fold on a tree that was learned as `tree` was, from the others."""
+    # Folds mix the past with the future, so a date is also tested forwards.
     training, sizes = task.training, [task.options.max_leaves]
     tested, = _test_folds(task, sizes, _folds(training, n_folds, seed))
     result = _scores(tree, tested, training.notes)
@@ -9559,20 +9431,15 @@ def _format_of(path: _Path) -> str | None:
     return None
 
 
-def _is_stream(path: _Path) -> bool:
-    """Is it a pipe or a device, which must not be replaced?"""
-    if str(path).startswith(("/dev/std", "/dev/fd/")):
-        return True
-    return os.path.exists(path) and not os.path.isfile(path)
-
-
 def _write_file(path: _Path, pieces: Iterable[bytes]) -> None:
     """Write beside a file, and replace it only once the new one is whole."""
     real = os.path.realpath(path)
     name = f".id3-{os.urandom(6).hex()}.tmp"
     draft = os.path.join(os.path.dirname(real), name)
+    is_special = os.path.exists(path) and not os.path.isfile(path)
     try:
-        if _is_stream(path):
+        # A pipe or a device must not be replaced.
+        if is_special or str(path).startswith(("/dev/std", "/dev/fd/")):
             with open(path, "ab") as stream:
                 stream.writelines(pieces)
             return
@@ -9881,11 +9748,9 @@ class _Estimator(_Options):
     dates: str | None = None
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the options."""
         return {name: getattr(self, name) for name in self.names()}
 
     def set_params(self, **params: Any) -> Any:
-        """Change some options."""
         _check_keywords(params, self.names())
         vars(self).update(params)
         return self
@@ -10240,7 +10105,6 @@ class _Command:
                  "only one file can be standard input")
 
     def _refuse(self, names: Iterable[str], circumstance: str) -> None:
-        """Refuse any of some options."""
         for name in names:
             _require(name not in self.given,
                      "{" + name + "} has no effect " + circumstance)
@@ -10305,7 +10169,6 @@ class _Command:
                          "data; delete it or choose another", own=own)
 
     def run(self) -> None:
-        """Do the work."""
         if self.reports.sizes:
             return self._compare_sizes()
         with _progress():
@@ -10518,7 +10381,6 @@ class _Predictions:
             opening = ""
 
     def _added_names(self) -> list[str]:
-        """Name the new columns."""
         names = ["predicted"]
         if self.view.proba:
             names += [f"p({label})" for label in self.tree.root.outcome.counts]

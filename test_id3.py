@@ -1014,6 +1014,11 @@ class TestRealWorkbooks:
         book = book_of(Notes=notes, Data=SCORES)
         assert "sheet Data" in self.check(run, book, "--target", "left")
 
+    @pytest.mark.parametrize("target", [None, 3])
+    def test_with_no_name_to_seek_the_first_sheet_is_read(self, target):
+        book_of(Data=SCORES, Lookup=[["None", "3"], ["p", "q"]]).save("t.xlsx")
+        assert id3.learn("t.xlsx", target).target == "left"
+
     def test_a_header_of_two_merged_rows(self, run):
         rows = [["region", "Spend", None, "left"], [None, "Q1", "Q2"]]
         book = book_of(Data=rows + [[row[0], 5, *row[1:]] for row in SCORES[1:]])
