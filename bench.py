@@ -377,6 +377,32 @@ def files_part(files: list[Path], seed: int) -> None:
            map(result, ["%Y-%m-%d", "%d/%m/%Y", "%Y-%m-%d %H:%M:%S"]))
 
 
+def noise_part(files: list[Path], seed: int) -> None:
+    """Count compact's leaves on pure noise, and with one split planted in it."""
+    targets: dict[str, Callable[[random.Random, bool], Any]] = {
+        "2 classes": lambda draw, real: draw.random() < 0.5 + 0.3 * real,
+        "10 classes": lambda draw, real: draw.randrange(10) * (draw.random() > 0.6 * real),
+        "a class of 4%": lambda draw, real: draw.random() < 0.04 + 0.26 * real,
+        "normal amounts": lambda draw, real: draw.gauss(1.5 * real, 1),
+        "skewed amounts": lambda draw, real: draw.lognormvariate(2 * real, 1.2),
+        "amounts, 92% zero": lambda draw, real: (
+            draw.expovariate(1) * (draw.random() < 0.08 + 0.52 * real))}
+
+    def leaves(name: str, is_planted: bool, number: int) -> int:
+        draw = random.Random(f"{name} {seed} {number}")
+        rows = [[*row[:-1], targets[name](draw, is_planted and row[6] == "word0")]
+                for row in generate("", 1_000, 5, 5, seed=draw.randrange(10**9)).rows]
+        return id3.learn(rows, compact=True).n_leaves
+
+    def row(name: str) -> list[Any]:
+        noise, planted = ([leaves(name, real, n) for n in range(100)] for real in (False, True))
+        return [name, *map(str, (noise.count(1), max(noise), planted.count(2), max(planted)))]
+
+    report("compact, on 100 tables of 1,000 rows each",
+           "target | noise: one leaf | most leaves | planted: two leaves | most leaves",
+           map(row, targets))
+
+
 def accuracy_part(files: list[Path], seed: int) -> None:
     """Score by ten folds, beside scikit-learn on one-hot columns with its size tuned or fixed."""
     import numpy
@@ -458,6 +484,7 @@ def features_part(files: list[Path], seed: int) -> None:
         id3.learn(data.save("data.csv"), compact=True).save("model.json")
         uses = ["--version", "data.csv", "data.csv --criterion gain-ratio",
                 "data.csv --criterion gini", "data.csv --compact", "data.csv --compact --cv 3",
+                "data.csv --target x0 --compact --cv 3", "data.csv --target x0 --sizes --cv 3",
                 "data.csv --sizes --cv 3", "data.csv --max-leaves 8 --format segments",
                 "data.csv --class-weight balanced --compact", "data.csv --target x0 --compact",
                 "data.csv --explain", "data.csv -o saved.json", "data.csv -o tree.svg",
@@ -502,7 +529,8 @@ def against(path: Path, files: list[Path], seed: int) -> None:
 
 PARTS = {"fit": fit_part, "small": small_part, "full": full_part,
          "predict": predict_part, "command": command_part, "cores": cores_part,
-         "files": files_part, "features": features_part, "accuracy": accuracy_part}
+         "files": files_part, "features": features_part, "noise": noise_part,
+         "accuracy": accuracy_part}
 
 
 def main() -> None:

@@ -965,9 +965,9 @@ class _View(_Declared):
     dialect: str | None = _option(
         None, _one_of(_ENGINES), f"the SQL's engine: {', '.join(_ENGINES)}")
     proba: bool = _option(
-        False, _FLAG, "add probabilities; in code, give the rate")
+        False, _FLAG, "add probabilities; SQL or Python then returns the rate")
     leaf: bool = _option(
-        False, _FLAG, "add the leaf's number; in code, give that")
+        False, _FLAG, "add the leaf's number; SQL or Python then returns it")
 
 
 # === Workers ===
@@ -1432,7 +1432,7 @@ class _Kind:
 
     def way_out(self, stray: str) -> str:
         """Say what to do about a cell that cannot be read."""
-        return "retype it, or if it means no value name it in {missing}"
+        return "correct it, or name it in {missing} to treat it as empty"
 
     @property
     def midpoint(self) -> Callable[[Value, Value], Value] | None:
@@ -3828,7 +3828,7 @@ def _despite_words(cells: _Cells, kind: _Kind, values: Sequence[Value],
         return _Guess(column, cells.note(
             words[0], f"took {listed} as missing, among {kind.holds}",
             "{categorical} keeps every cell as it is"))
-    note = cells.note(words[0], f"read it as text, for {listed} among its {kind.holds}",
+    note = cells.note(words[0], f"it is text, not {kind.holds}, as it has {listed}",
                       "name each word that means no value in {missing}")
     return _Guess(_as_text(cells).column, note, n_numbers=len(column.values))
 
@@ -4350,8 +4350,8 @@ def _usable_rows(table: Table, rows: Sequence[int], target: str,
     """Keep the rows that have a target and weigh something. Give their weights."""
     if None in labels and (lacking := [row for row in rows if labels[row] is None]):
         notes[table.source, None] = (
-            f"skipped {_plural(len(lacking), 'row')} with no {_show(target)}, "
-            f"first at {table.where(lacking[0])}")
+            f"skipped {_plural(len(lacking), 'row')} with no {_show(target)} to "
+            f"predict, first at {table.where(lacking[0])}")
         rows = [row for row in rows if labels[row] is not None]
     _require(rows, "{source} has no row with a value in {name!r}",
              source=table.source, name=target)
@@ -4402,7 +4402,7 @@ def _clear_features(guesses: Iterable[_Guess], notes: _Notes,
     features, doubt = [], None
     for column, note, is_doubtful, n_numbers in guesses:
         if is_doubtful or n_numbers and _is_scattered(column) and not are_needed:
-            doubt, note = note, _message("left out a column: {doubt}", doubt=note)
+            doubt, note = note, _message("left out: {doubt}", doubt=note)
         else:
             features.append(column)
         notes[column.name] = note
@@ -7273,8 +7273,8 @@ def _remarks(task: _Task, root: Node) -> Iterator[str]:
     if not root.test and not root.outcome.is_pure and may_split:
         if options.compact or options.prune or options.chi_square or task.validation:
             yield _message(
-                "no split tells more about {name} than chance could, so the tree "
-                "is one leaf; {max_leaves:4} alone shows the best splits anyway",
+                "no allowed split tells more about {name} than chance could, so the "
+                "tree is one leaf; {max_leaves:4} alone shows the best splits anyway",
                 name=name)
     if options.compact and not options.max_leaves:
         if (n_leaves := len(_leaves(root))) > _READABLE_LEAVES:
@@ -7791,7 +7791,7 @@ def _segments(tree: _Model, view: _View, new: _Routed | None = None) -> str:
         legend = f"Overall: {style.title(tree.root)}."
     legend += f" Lift is a leaf's {style.measure} as a multiple of the overall one."
     if new:
-        legend += "\nThe figures before the test's are from the training rows."
+        legend += "\nThe test columns are from the new rows, the others from training."
     return "\n".join([f"{_show(tree.schema.target)}: {style.heading(tree.root)}", "",
                       *_aligned(table, text_columns=[len(table[0]) - 1]), "", legend])
 
@@ -7961,7 +7961,7 @@ class _Working:
         tests = [score.split.test for score in scores]
         scored = {test.column for test in tests}
         if idle := [c.name for c in self.training.features if c.name not in scored]:
-            yield f"cannot split here: {_listed(idle, 20)}"
+            yield f"these columns offer no split here: {_listed(idle, 20)}"
         for test in dict.fromkeys([node.test, *(tests if plain else ())]):
             if plain and not plan:
                 yield from self.trial_table(plain, test)
@@ -10093,7 +10093,7 @@ class _Command:
             idle.remove("positive")
             if len(self.inputs) == 1:
                 idle += _Reading.names()
-            self._refuse(idle, "on a saved tree")
+            self._refuse(idle, "on a saved tree; give the table in its place")
         if self.reports.sizes:
             self._refuse([*_Output.names(), *_View.names(), "explain", "test",
                           "importance"], "with {sizes}, which learns no tree")
@@ -10165,8 +10165,8 @@ class _Command:
                 sign = rb"[,;|\t]" if re.match(rb".*[,;|\t]", start) else rb"\W"
                 header = rb'.*%s"?%s(_\d+)?"?(%s|\s*$)' % (sign, own.encode(), sign)
                 _require(re.match(rb"(?m)(.*sep=.*\n)?" + header, start),
-                         "-o names a file that has no {own} column, so it may be "
-                         "data; delete it or choose another", own=own)
+                         "will not overwrite {path}, which has no {own} column and "
+                         "so may be data; choose another name", path=output, own=own)
 
     def run(self) -> None:
         if self.reports.sizes:
@@ -10194,14 +10194,13 @@ class _Command:
         _say(last_note)
 
     def _compare_sizes(self) -> None:
-        """Print the score of each size."""
         with _progress():
             task = self._task()
             sizes = _compare_sizes(task, self.reports.cv, self.reports.seed)
         _say(task.training.notes)
         text = f"{_show(task.training.labels.name)}, by cross-validation\n\n{sizes}\n"
         if sizes.best > 1:
-            text += f"For that tree, use --max-leaves {sizes.best}.\n"
+            text += f"For that tree, use --max-leaves {sizes.best} in place of --sizes.\n"
         _print(text, sys.stdout)
 
     def _advice(self, tree: _Model) -> Iterator[str]:

@@ -775,7 +775,7 @@ class TestDatesAndOrders:
 
     def test_day_or_month_first_is_never_guessed(self, run):
         text = "day,k,y\n01/02/2026,p,A\n03/02/2026,p,A\n02/03/2026,p,B\n01/04/2026,p,B\n"
-        assert re.search("left out a column: day .*--dates", run(write(text))[2])
+        assert re.search("left out: day .*--dates", run(write(text))[2])
         assert "day <= 2026-02-16" in run("t.csv", "--dates", "dmy")[1]
         assert id3.learn("t.csv", dates="mdy").n_leaves == 3
         assert run("t.csv", "--columns", "day")[0] == 1
