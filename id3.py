@@ -4133,7 +4133,6 @@ class _Training:
 
     @cached_property
     def amounts(self) -> list[float]:
-        """Each row's amount."""
         return list(map(float, self.labels.cells()))
 
     @cached_property
@@ -4630,7 +4629,6 @@ class _Search:
         return self.bit * self.rows.threshold_bits(feature) if self.bit else 0.0
 
     def run(self, columns: Sequence[Column]) -> Split | None:
-        """Search these columns."""
         rows = self.rows
         features = rows.features.values()
         if columns is not rows.rules.training.features:
@@ -6731,6 +6729,8 @@ class _Plan(NamedTuple):
 class _SmallSearch:
     """Finds a small tree, for `compact`, `max_leaves` or both."""
 
+    haste = 0.5  # of the penalty, that a large table's test must save at once
+
     def __init__(self, training: _Training, options: _Options) -> None:
         self.training = training
         self.columns = training.features
@@ -6875,7 +6875,7 @@ class _SmallSearch:
         rows, bit = site.rows, self.bit(site.rows)
         least = 0.0 if self.options.compact else -math.inf
         if self.is_hasty:
-            least = self.penalty * bit / 2
+            least = self.haste * self.penalty * bit
         if self.options.by_ratio or self.options.min_gain:
             best = _highest([score for score in self.scores(rows)
                              if score.net_gain * rows.outcome.size > least])
@@ -6986,14 +6986,16 @@ class _SmallSearch:
 class _AmountSearch(_SmallSearch):
     """The same for amounts. Their quartiles are the strict cost's classes."""
 
+    haste = 1.0
+
     def all_rows(self) -> _FastRows:
         """Clip the most extreme amounts, so that no outlier pays for a test."""
         training, options, labels = self.training, self.options, self.training.labels
-        ends = training.rows_up_to(labels)
-        quartiles = [2 * (a + b) // ends[-1] for a, b in zip([0, *ends], ends)]
-        self.quartiles = _recode(labels.codes, quartiles, highest=3)
         self.clipped = set()
         if options.compact:
+            ends = training.rows_up_to(labels)
+            quartiles = [2 * (a + b) // ends[-1] for a, b in zip([0, *ends], ends)]
+            self.quartiles = _recode(labels.codes, quartiles, highest=3)
             n_clipped = int(_CLIPPED * math.sqrt(ends[-1]))
             low = bisect_right(ends, n_clipped)
             high = bisect_right(ends, ends[-1] - n_clipped - 1)
@@ -9370,8 +9372,6 @@ def _compare_sizes(task: _Task, n_folds: int | None, seed: int) -> Sizes:
 #
 # All that a program calls. Offers Tree, the functions in __all__ and the
 # estimators, and to the command its formats and files.
-
-# --- Formats and files ---
 
 _NOT_FOR_TREES = """
     .csv .tsv .tab .psv .dat .data .arff .xls .xlsx .xlsm .xlsb .ods .parquet .feather
