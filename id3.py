@@ -5432,9 +5432,10 @@ class _SummedSearch(_Search):
             return
         codes = _picker(order)(feature.codes)
         cuts = list(compress(count(), map(lt, codes, codes[1:])))
-        counts = rows.rules.training.counts
-        on_left = list(accumulate(_picker(order)(counts) if counts else [1] * len(order),
-                                  initial=round(start[-1]) if start else 0))[1:]
+        n_before = round(start[-1]) if start else 0
+        on_left: Sequence[int] = range(n_before + 1, rows.size + 1)
+        if counts := rows.rules.training.counts:
+            on_left = list(accumulate(_picker(order)(counts)))
         if (least := rows.rules.options.min_leaf) > 1:
             cuts = [i for i in cuts if least <= on_left[i] <= rows.size - least]
         if not cuts:
@@ -5553,6 +5554,11 @@ class _AmountRows(_SummedRows):
         weights = pick(training.masses) if training.is_weighed else None
         return dict(zip(self.members, _centred(pick(training.amounts), weights)[1]))
 
+    @cached_property
+    def factors(self) -> list[float]:
+        """-(1 / left + 1 / right), for each cut of unweighted rows."""
+        return [self.size / (k * (k - self.size)) for k in range(1, self.size)]
+
     def search(self) -> _Search:
         errors = self.outcome.errors
         return _SummedSearch(self, errors * _AMOUNT_TIE, 0.0, -errors)
@@ -5595,16 +5601,16 @@ class _AmountRows(_SummedRows):
                 for s, w in zip(lefts[0][cuts], lefts[1][cuts])]
 
     def cut_costs(self, order: list[int], start: _Sums | None) -> list[float]:
-        pick, training = _picker(order[:-1]), self.rules.training
+        pick, training = _picker(order), self.rules.training
         if not start and not training.is_weighed:
-            n, sums = self.size, accumulate(pick(self.centred))
-            return [s * s * n / (k * (k - n)) for k, s in enumerate(sums, 1)]
+            sums = accumulate(pick(self.centred))
+            return [s * s * factor for s, factor in zip(sums, self.factors)]
         weights, mean = pick(training.masses), self.outcome.prediction
         centred = ([(a - mean) * w for a, w in zip(pick(training.amounts), weights)]
                    if start else pick(self.centred))
         lefts: _Lanes = [list(accumulate(lane, initial=first))
                          for lane, first in zip([centred, weights], start or [0, 0])]
-        return self.bin_costs(lefts, slice(1, None))
+        return self.bin_costs(lefts, slice(1, -1))
 
 
 def _fast_rows(training: _Training, options: _Options) -> _FastRows:
