@@ -72,13 +72,13 @@ from copy import copy
 from dataclasses import dataclass, field, fields, replace
 from datetime import date, datetime, time, timedelta, timezone
 from enum import Enum
-from functools import cache, cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial, reduce
 from heapq import heappop, heappush, nsmallest
 from html import escape
 from itertools import (
     accumulate, chain, compress, count, cycle, groupby, islice, product, repeat)
 from numbers import Integral, Number, Real
-from operator import add, itemgetter, lt, mul, ne, sub
+from operator import add, iadd, itemgetter, lt, mul, ne, sub
 from random import Random
 from statistics import NormalDist, fmean, median, stdev
 from typing import (
@@ -251,8 +251,6 @@ def grow(rows: Any, choose: Callable[[Any], Any] = PlainRows.best_test,
 # What C4.5 and CART added, as plainly. Offers more tests, outcomes and
 # impurities, and GeneralRows, which try them all.
 
-# --- More tests ---
-
 Key = Any  # what tells a branch from its siblings
 OTHER = ...  # the key of the branch for every value that is not named
 
@@ -295,8 +293,6 @@ class AtMost:
 Test = Union[ByValue, Among, AtMost]
 
 
-# --- More outcomes ---
-#
 # Classes and amounts have the same members, so that little else need tell
 # them apart.
 
@@ -395,8 +391,6 @@ def _centred(amounts: Sequence[float], weights: Sequence[float] | None
                             for amount, weight in zip(shifted, weights)]
 
 
-# --- More impurities ---
-
 Impurity = Callable[[Any], float]
 
 
@@ -417,8 +411,6 @@ def gain(impurity: Impurity, whole: Outcome, parts: Iterable[Outcome]) -> float:
     after = math.fsum(part.size / size * impurity(part) for part in parts)
     return max(0.0, impurity(whole) - after)
 
-
-# --- Rows that use them ---
 
 _NUMBER = 0  # the key under which a row holds its place in the table
 
@@ -982,6 +974,7 @@ _shared: Any = None  # in a worker, what all its pieces of work need
 _MOST_JOBS = 61  # that Windows allows
 
 # With fewer cells than these, starting processes costs more than it saves.
+_CELLS_TO_READ_APART = 500_000
 _CELLS_TO_GROW_APART = 200_000
 _CELLS_TO_TEST_APART = 100_000  # in all the folds
 
@@ -1847,11 +1840,6 @@ class _File:
     is_bare: bool = False  # it can hold no title, units or totals
     is_sheet: bool = False  # its cells cannot have shifted, but may be remarks
 
-    def contradicts(self, mark: str) -> bool:
-        """Is a decimal mark unusual beside this file's delimiter?"""
-        is_unusual = (self.delimiter, mark) in ((";", "."), (",", ","))
-        return is_unusual and not self.reading.decimal
-
     def decimal_mark(self, table: Table) -> str:
         """Return the mark that its numbers have, or would have."""
         if self.reading.decimal:
@@ -2000,6 +1988,12 @@ def _picker(keys: Sequence[Any]) -> Callable[[Any], Sequence[Any]]:
     if len(keys) > 1:
         return itemgetter(*keys)
     return lambda source: [source[key] for key in keys]
+
+
+def _transposed(rows: Iterable[Iterable[Cell]], width: int) -> list[list[Cell]]:
+    """Return the columns of some rows, in half the time of zip(*rows)."""
+    cells: list[Cell] = reduce(iadd, rows, [])
+    return [cells[place::width] for place in range(width)]
 
 
 def _marks_of_columns(table: Table, names: Iterable[str]) -> Counter[str]:
@@ -2880,7 +2874,7 @@ class _Reader:
         for block in blocks:
             lines, rows = zip(*block)
             all_lines.extend(lines)
-            for name, cells in zip(pieces, zip(*rows)):
+            for name, cells in zip(pieces, _transposed(rows, len(pieces))):
                 pieces[name].append("\0".join(cells))
         columns: dict[str, Sequence[Cell]] = {
             name: "\0".join(pieces.pop(name)) for name in self.names}
@@ -3372,10 +3366,7 @@ def _table_of_rows(rows: list[Any]) -> Table:
                     f"but row 1 has {width}")
     names = _numbered(width)
     _check_names(names, _IN_MEMORY)
-    cells: list[Cell] = []
-    for row in rows:  # zip(*rows) takes three times as long
-        cells += row
-    return Table({name: cells[place::width] for place, name in enumerate(names)},
+    return Table(dict(zip(names, _transposed(rows, width))),
                  range(1, len(rows) + 1), named=False)
 
 
@@ -4303,7 +4294,7 @@ def _orders(ordered: Any) -> Iterator[tuple[str, _Ordered]]:
         yield name, _Ordered(words=words)
 
 
-def _prepare(whole: Table, choice: _Choice,
+def _prepare(whole: Table, choice: _Choice, jobs: int | None,
              why_useless: Callable[[_Coded, Table], str]) -> _Training:
     """Pick and read the target and the features."""
     _require(len(whole), "{source} has no rows", source=whole.source)
@@ -4328,8 +4319,9 @@ def _prepare(whole: Table, choice: _Choice,
     table = whole
     if len(rows) < len(whole):
         table, labels = whole.take(rows), labels.take(rows)
-    _report("learning")
-    guesses = (_guess_feature(_Cells(table, name, marks)) for name in offered)
+    if len(table) * len(offered) < _CELLS_TO_READ_APART or len(table) < len(offered):
+        jobs = 1
+    guesses = _share_out("reading columns", _read_feature, (table, marks), offered, jobs)
     features = _clear_features(guesses, notes, are_needed=bool(chosen))
     if not chosen:
         named = {*whole.find_all(choice.categorical), *whole.find_all(choice.numeric)}
@@ -4393,6 +4385,12 @@ def _read_target(cells: _Cells, notes: _Notes) -> _Coded:
             "leaf gives a mean amount ({categorical} makes each a class)",
             name=_show(name), n=len(labels.values))
     return labels
+
+
+def _read_feature(shared: tuple[Table, Counter[str]], name: str) -> _Guess:
+    """Read a column, perhaps in a worker."""
+    table, marks = shared
+    return _guess_feature(_Cells(table, name, marks))
 
 
 def _clear_features(guesses: Iterable[_Guess], notes: _Notes,
@@ -5863,7 +5861,8 @@ class _Schema(_Expected):
                 if not table.is_lenient:
                     raise
                 unread.setdefault(row, error.args[0])
-        if isinstance(kind, _Numbers) and table.file.contradicts(kind.decimal):
+        is_odd = (table.file.delimiter, kind.decimal) in ((";", "."), (",", ","))
+        if isinstance(kind, _Numbers) and is_odd and not table.file.reading.decimal:
             for text in _marks_needed(texts[:1000])[0][:1]:
                 notes.setdefault((table.source, name, "mark"), _message(
                     "{name}: read {text!r} as {number}, as in training; set "
@@ -7145,7 +7144,7 @@ def _task(data: Any, names: Sequence[str] | None, prune_with: Any,
     table = replace(table, dates=reading.dates or table.dates)
     if names is not None and len(table):
         table = table.renamed(list(map(str, names)))
-    training = _prepare(table, choice, why_useless)
+    training = _prepare(table, choice, options.jobs, why_useless)
     if prune_with is not None:
         prune_with = _as_table(prune_with, _schema(training), reading)
     settle = _for_amounts if training.has_amounts else _for_classes
@@ -7825,11 +7824,6 @@ def _figure(number: float) -> str:
     return f"{number:.6f}" if abs(number) < 1e12 else f"{number:.6e}"
 
 
-def _size_text(size: float) -> str:
-    """Return a number of rows, or a weight."""
-    return _show(round(size, 3))
-
-
 def _test_text(test: Test) -> str:
     """Name a test by its column, or by its first branch if it has two."""
     if isinstance(test, ByValue):
@@ -7902,14 +7896,14 @@ class _Working:
 
     def formula(self, outcome: Outcome) -> str:
         """Write out an impurity."""
-        size = _size_text(outcome.size)
+        size = _show(round(outcome.size, 3))
         if isinstance(outcome, _Spread):
             return f"sd² = squared error / n = {_figure(outcome.errors)} / {size}"
-        shares = [f"{_size_text(n)}/{size}" for n in outcome.values()]
+        shares = [f"{_show(round(n, 3))}/{size}" for n in outcome.values()]
         if self.measure == "gini":
             return "1" + "".join(f" - ({share})^2" for share in shares)
         if self.measure == "error":
-            return f"1 - {_size_text(max(outcome.values()))}/{size}"
+            return f"1 - {_show(round(max(outcome.values()), 3))}/{size}"
         return "-" + " - ".join(f"{share} log2({share})" for share in shares)
 
     def costs(self, search: _SmallSearch) -> Iterator[str]:
@@ -8025,11 +8019,11 @@ class _Working:
         parts = {key: part.outcome for key, part in rows.divide(test).items()}
         what = "classes" if rows.outcome.counts else "amounts"
         table, terms = [["branch", what, self.measure]], []
-        whole = _size_text(rows.outcome.size)
+        whole = _show(round(rows.outcome.size, 3))
         for key, part in parts.items():
             own = _figure(self.impurity(part))
             table.append([str(_condition(test, key)), self.describe(part), own])
-            terms.append(f"{_size_text(part.size)}/{whole} × {own}")
+            terms.append(f"{_show(round(part.size, 3))}/{whole} × {own}")
         before = self.impurity(rows.outcome)
         gained = gain(self.impurity, rows.outcome, parts.values())
         after = _figure(abs(before - gained))
@@ -8583,7 +8577,11 @@ def _standard_guards(sql: _Sql) -> Iterator[tuple[str, str]]:
     """Yield what could go wrong on an unknown engine, and that in words."""
     texts = [str(value) for kind in sql.tree.schema.kinds.values()
              for value in kind.categories]
-    own_names = [name for name, kind in sql.kinds.items() if _may_hold(kind, name)]
+    own_names = []  # of columns that could hold them, as one called 1 could
+    for column, kind in sql.kinds.items():
+        (value,), strays = kind.read_all([column])
+        if not strays and (kind.midpoint or kind.has_category(value)):
+            own_names.append(column)
     quirks = ["'a' = 'A'"] * any(map(_is_textual, sql.kinds.values()))
     if own_names or "\\" in "".join([*texts, *sql.kinds]):
         quirks.append(r"LENGTH('\\') = 1")
@@ -8604,12 +8602,6 @@ def _standard_guards(sql: _Sql) -> Iterator[tuple[str, str]]:
             if known := sql.spellings(kind, kind.values):
                 guard = f"{_sql_among(name, known, negated=True)}\n    AND ({guard})"
             yield guard, f"{column} is not spelled as it was in training"
-
-
-def _may_hold(kind: _Kind, text: str) -> bool:
-    """Could a column hold this text, as one called 1 could hold its name?"""
-    (value,), strays = kind.read_all([text])
-    return not strays and (bool(kind.midpoint) or kind.has_category(value))
 
 
 def _sqlite_number(sql: _Sql, name: str, kind: _Kind) -> tuple[str, str]:

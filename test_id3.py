@@ -551,7 +551,7 @@ def fault(shared, piece):
 if __name__ == "__main__":
     multiprocessing.set_start_method({method!r})
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
-    id3._CELLS_TO_GROW_APART = id3._CELLS_TO_TEST_APART = 0
+    id3._CELLS_TO_READ_APART = id3._CELLS_TO_GROW_APART = id3._CELLS_TO_TEST_APART = 0
     if {fault!r} != "pass":
         id3._test_fold = fault
     status = id3.main(sys.argv[1:])
