@@ -305,6 +305,8 @@ def small_part(files: list[Path], seed: int) -> None:
     race("compact, weights", weighted_fits(some, seed, compact=True))
     race("compact, class weights", fits(some, balanced, compact=True, **balanced))
     race("compact, classes", fits(some, compact=True))
+    texts = [generate("text", n_rows, 0, 15, seed=seed) for n_rows in (30_000, 100_000)]
+    race("compact, classes, on text alone", fits(texts, compact=True))
 
 
 def full_part(files: list[Path], seed: int) -> None:
@@ -339,6 +341,24 @@ def command_part(files: list[Path], seed: int) -> None:
 
     report("From a file to a printed tree, beside a pandas and scikit-learn script",
            "table | id3, s | script, s | lead | id3, MB | script, MB", rows())
+
+
+def jobs_part(files: list[Path], seed: int) -> None:
+    """Time an analyst's commands. The weights are in the first column."""
+    uses = ["amounts.csv --max-leaves 8", "amounts.csv --compact", "classes.csv --compact",
+            "classes.csv --compact --weight w", "amounts.csv --compact --cv 10",
+            "amounts.csv --sizes", "classes.csv --compact --cv 10", "classes.csv --sizes"]
+    cells: dict[str, list[str]] = {use: [] for use in uses}
+    draw = random.Random(seed)
+    for n_rows in 1_000, 100_000, 1_000_000:
+        for name, classes in ("amounts.csv", 0), ("classes.csv", 2):
+            data = generate("mixed", n_rows, 6, 6, classes, seed=seed)
+            rows = [[round(draw.uniform(0.2, 5), 2), *row] for row in data.rows]
+            Data(name, ["w", *data.header], rows).save(name)
+        for use in uses[:4] if n_rows > 100_000 else uses:
+            cells[use].append("{:.2g} s, {:.0f} MB".format(*process([*COMMAND, *use.split()])))
+    report("The command, on mixed tables", "command | 1,000 rows | 100,000 | 1,000,000",
+           ([f"`{use}`", *cells[use], ""][:4] for use in uses))
 
 
 def cores_part(files: list[Path], seed: int) -> None:
@@ -528,9 +548,9 @@ def against(path: Path, files: list[Path], seed: int) -> None:
 
 
 PARTS = {"fit": fit_part, "small": small_part, "full": full_part,
-         "predict": predict_part, "command": command_part, "cores": cores_part,
-         "files": files_part, "features": features_part, "noise": noise_part,
-         "accuracy": accuracy_part}
+         "predict": predict_part, "command": command_part, "jobs": jobs_part,
+         "cores": cores_part, "files": files_part, "features": features_part,
+         "noise": noise_part, "accuracy": accuracy_part}
 
 
 def main() -> None:

@@ -41,7 +41,7 @@ only the sections above it:
 
 from __future__ import annotations
 
-__version__ = "2.0.0"
+__version__ = "2.1.0"
 __all__ = [
     "AmountEvaluation", "Error", "Evaluation", "ID3Classifier", "ID3Regressor",
     "Node", "OTHER", "Sizes", "Table", "Tree", "compare_sizes", "cross_validate",
