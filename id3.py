@@ -655,9 +655,9 @@ def _message(template: str, /, **facts: Any) -> str:
         form = {"": "--{}", "True": "--{}", "False": "--no-{}"}.get(value, "--{} {}")
         return form.format(name.replace("_", "-"), value)
 
-    fields = re.compile(r"\{(\w+)(![rs])?(?::([^}]*))?\}")
-    message = _Message(fields.sub(keyword, template))
-    message.for_command = fields.sub(flag, template)
+    placeholder = re.compile(r"\{(\w+)(![rs])?(?::([^}]*))?\}")
+    message = _Message(placeholder.sub(keyword, template))
+    message.for_command = placeholder.sub(flag, template)
     message.sort = template, *(m.sort for m in facts.values() if isinstance(m, _Message))
     return message
 
@@ -5505,9 +5505,8 @@ class _WeighedRows(_SummedRows):
 
     def cut_costs(self, order: list[int], start: _Sums | None) -> list[float]:
         classes = self.rules.training.target.values
-        sums, rest = [0.0] * (len(classes) + 1), [0.0] * (len(classes) + 1)
-        if start:
-            sums = list(start)
+        rest = [0.0] * (len(classes) + 1)
+        sums = list(start or rest)
         lefts = self._running_costs(order, sums)
         if start:  # then there are also rows to the right of them all
             rest[:-1] = [self.outcome.get(c, 0) - n for c, n in zip(classes, sums)]
@@ -5568,10 +5567,11 @@ class _AmountRows(_SummedRows):
     def sum_bins(self, features: list[_Feature]) -> Iterator[_Lanes]:
         training, pick = self.rules.training, self.pick
         centred = pick(training.centred[1])
+        masses = pick(training.masses) if training.weights else ()
         for feature in features:
             lanes = _sum_by_bin(feature, pick, centred)
             if training.weights:
-                lanes.insert(1, _sum_by_bin(feature, pick, pick(training.masses))[0])
+                lanes.insert(1, _sum_by_bin(feature, pick, masses)[0])
             yield lanes
 
     def lanes(self, feature: _Feature) -> _Lanes:
@@ -9077,8 +9077,8 @@ class Evaluation(_Scores):
         aucs = [auc for fold in folds for auc in _auc(fold, tree.class_of_interest)]
         self.auc = fmean(aucs) if aucs else None
         self._by_name["accuracy"] = self.accuracy, self.fold_accuracies
-        if aucs:
-            self._by_name["AUC"] = fmean(aucs), aucs
+        if self.auc is not None:
+            self._by_name["AUC"] = self.auc, aucs
 
     def _matrix(self) -> list[str]:
         """Lay out the confusion matrix. Of many classes, skip empty columns."""
@@ -10255,12 +10255,12 @@ class _Command:
         if "show_depth" in self.view or len(_leaves(tree.root)) <= _READABLE_LEAVES:
             return []
         notes = []
-        depth = _depth_that_fits(tree.root, _TERMINAL_LINES)
-        is_on_screen = self.format == "text" and not self.tree_file and sys.stdout.isatty()
-        if is_on_screen and depth < tree.depth:
-            self.view["show_depth"] = self.given["show_depth"] = depth
-            notes.append(f"folded the tree below depth {depth}; --show-depth "
-                         f"{tree.depth}, a pipe or -o tree.txt gets all of it")
+        if self.format == "text" and not self.tree_file and sys.stdout.isatty():
+            depth = _depth_that_fits(tree.root, _TERMINAL_LINES)
+            if depth < tree.depth:
+                self.view["show_depth"] = self.given["show_depth"] = depth
+                notes.append(f"folded the tree below depth {depth}; --show-depth "
+                             f"{tree.depth}, a pipe or -o tree.txt gets all of it")
         if not self.is_saved and not tree.is_small:
             notes.append("this tree is large; --compact learns a smaller one")
         return notes
