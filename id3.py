@@ -62,7 +62,7 @@ import sys
 import unicodedata
 import zlib
 from array import array
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict, deque
 from collections.abc import (
     Callable, Collection, Iterable, Iterator, Mapping, Sequence)
@@ -3467,7 +3467,7 @@ def _condensed(cells: Sequence[Cell]) -> tuple[Sequence[Cell], Sequence[int]]:
         return cells, range(len(cells))
     index: dict[Cell, int] = defaultdict(count().__next__)
     codes = _picker(cells)(index)
-    return list(index), _packed(codes, len(index))
+    return list(index), bytes(codes) if len(index) < 256 else codes
 
 
 def _encode(meanings: Sequence[Value], codes: Sequence[int], is_ordered: bool
@@ -3480,9 +3480,10 @@ def _encode(meanings: Sequence[Value], codes: Sequence[int], is_ordered: bool
     values: Sequence[Value]
     if types == {float}:  # fresh floats lie together in memory, and sort faster
         meanings = array("d", meanings).tolist()
+    has_gaps = types != {float} or math.isnan(sum(meanings))
     types.discard(type(None))
     if is_ordered or types <= {int, float, bool}:
-        values, new_codes = _ranked(meanings)
+        values, new_codes = _ranked(meanings, has_gaps)
     else:
         values = [v for v in dict.fromkeys(meanings) if not _is_missing(v)]
         index = defaultdict(values.__len__, zip(values, count()))
@@ -3492,18 +3493,20 @@ def _encode(meanings: Sequence[Value], codes: Sequence[int], is_ordered: bool
     return values, _recode(codes, new_codes, len(values))
 
 
-def _ranked(numbers: Sequence[Value]) -> tuple[list[Value], Sequence[int]]:
+def _ranked(numbers: Sequence[Value], has_gaps: bool
+            ) -> tuple[list[Value], Sequence[int]]:
     """Return the distinct numbers in order, and each number's index in them."""
     # A dict would be plainer, but floats are slow to hash.
-    known = [i for i, n in enumerate(numbers) if n is not None and n == n]
-    known.sort(key=numbers.__getitem__)
+    known: Sequence[int] = range(len(numbers))
+    if has_gaps:
+        known = [i for i, n in enumerate(numbers) if n is not None and n == n]
+    order = sorted(known, key=numbers.__getitem__)
     values: list[Value] = []
     ranks = [-1] * len(numbers)
     last, rank = None, -1
-    for i in known:
-        if numbers[i] != last:
-            last = numbers[i]
-            values.append(last)
+    for i, number in zip(order, _picker(order)(numbers)):
+        if number != last:
+            values.append(last := number)
             rank += 1
         ranks[i] = rank
     if len(known) < len(numbers):
@@ -4086,14 +4089,23 @@ _LARGEST_COUNT = 10**13
 _LARGEST_AMOUNT = 1e120  # whose square can still be summed
 
 
+def _deal(items: Iterable[Any], keys: Sequence[Any], piles: Any) -> None:
+    """Append each item to the pile that its key names, with the loop in C."""
+    deque(map(list.append, _picker(keys)(piles), items), maxlen=0)
+
+
+def _grouped(items: Iterable[Any], keys: Sequence[Any]) -> dict[Any, list[Any]]:
+    """List the items that have each key."""
+    groups: dict[Any, list[Any]] = defaultdict(list)
+    _deal(items, keys, groups)
+    return groups
+
+
 def _totals(keys: Sequence[Any], numbers: Iterable[Any] | None) -> dict[Any, Any]:
     """Sum the numbers that have each key; with none, count the keys."""
     if numbers is None:
         return Counter(keys)
-    totals = dict.fromkeys(keys, 0)
-    for key, number in zip(keys, numbers):
-        totals[key] += number
-    return totals
+    return {key: sum(some) for key, some in _grouped(numbers, keys).items()}
 
 
 @dataclass
@@ -4123,13 +4135,15 @@ class _Training:
         return self.labels.midpoint is not None
 
     @cached_property
-    def amounts(self) -> list[float]:
-        return list(map(float, self.labels.cells()))
+    def amounts(self) -> Sequence[float]:
+        """Each row's amount. An array stays in the cache better than a list."""
+        return array("d", self.labels.cells())
 
     @cached_property
-    def centred(self) -> tuple[float, list[float]]:
+    def centred(self) -> tuple[float, Sequence[float]]:
         """Their mean, and each one's distance from it times its weight."""
-        return _centred(self.amounts, self.masses if self.is_weighed else None)
+        mean, distances = _centred(self.amounts, self.weights and self.masses)
+        return mean, array("d", distances)
 
     @property
     def is_weighed(self) -> bool:
@@ -4508,7 +4522,7 @@ class _Rules:
 
     training: _Training
     options: _Options
-    has_bins: bool = False
+    n_bins: int = 0  # of all the columns, if the search uses bins
 
 
 @dataclass(eq=False)
@@ -4519,6 +4533,7 @@ class _Feature:
     column: _Coded
     codes: Sequence[int]
     bins: bytes = b""
+    span: Any = None  # the slice that its bins are, of those of all the columns
     # The same, as sets of rows.
     planes: Sequence[int] = ()
     missing: int = 0  # the rows that have no number
@@ -5023,9 +5038,8 @@ class _BitRows(_FastRows):
             return {column.value(code): _BitRows(part, *shared)
                     for code, mask in feature.masks
                     if (part := mask & self.mask)}
-        groups = defaultdict(list)  # thousands of wide sets would not fit
-        for row in _members(self.mask):
-            groups[feature.codes[row]].append(row)
+        members = _members(self.mask)  # thousands of wide sets would not fit
+        groups = _grouped(members, _picker(members)(feature.codes))
         return {column.value(code): self._renumbered(groups[code], others)
                 for code in sorted(groups)}
 
@@ -5243,17 +5257,15 @@ _ROWS_TO_BIN = 30  # and at a node
 _BINS = 40  # and one more for missing values
 _AMOUNT_TIE = 1e-9  # of a node's squared error
 
-_Lanes = list[list[float]]  # _Sums, with a list in place of each number
+_Lanes = Sequence[Sequence[float]]  # _Sums, with a sequence in place of each number
 Rows = Union[GeneralRows, _FastRows]
 
 
-def _bins(column: _Coded) -> bytes:
-    """Give each row a bin, unless its categories are too many. Tails get fine ones."""
+def _bins(column: _Coded) -> Sequence[int]:
+    """Return the bin of each code, with missing last. The tails get fine bins."""
     n_values = len(column.values)
-    if n_values <= _BINS:
-        return bytes(column.codes)
-    if not column.midpoint:
-        return b""
+    if n_values <= _BINS or not column.midpoint:
+        return range(n_values + 1)
     sample = sorted(column.codes[::len(column.codes) // 5000 + 1])
     bin_of: list[int] = []
     for number in range(_BINS):
@@ -5261,81 +5273,91 @@ def _bins(column: _Coded) -> bytes:
         end = min(sample[int(share * (len(sample) - 1))] + 1, n_values)
         bin_of += [number] * (end - len(bin_of))
     bin_of += [_BINS - 1] * (n_values - len(bin_of))
-    return bytes(_recode(column.codes, [*bin_of, _BINS], _BINS))
+    return [*bin_of, _BINS]
 
 
-def _sum_by_bin(feature: _Feature, pick: Callable[[Any], Sequence[int]],
-                numbers: Sequence[float]) -> _Lanes:
-    """Return the sum of some rows' numbers in each bin, and how many they are."""
-    n_bins = min(len(feature.column.values), _BINS) + 1
-    bins: _Lanes = [[] for _ in range(n_bins)]
-    deque(map(list.append, _picker(pick(feature.bins))(bins), numbers), maxlen=0)  # in C
-    return [list(map(sum, bins)), list(map(len, bins))]
+def _put_in_bins(features: Iterable[_Feature]) -> int:
+    """Bin each column whose bins fit in a byte. Count the bins of them all."""
+    n_bins = 0
+    for feature in features:
+        bin_of = _bins(feature.column)
+        if bin_of[-1] < 256:
+            feature.bins = bytes(_recode(feature.codes, bin_of, bin_of[-1]))
+            feature.span = slice(n_bins, n_bins + bin_of[-1] + 1)
+            n_bins = feature.span.stop
+    return n_bins
 
 
 class _SummedRows(_FastRows):
-    """Rows as a list of their positions. A subclass knows how to sum them."""
+    """Rows as their positions. A subclass knows how to sum them."""
 
     tally_rows: Callable[..., list[tuple[int, _Sums]]]  # with no histogram
-    sum_bins: Callable[..., Iterator[_Lanes]]  # a histogram for each feature
+    sum_bins: Callable[[], _Lanes]  # makes the histogram from the rows
     cut_costs: Callable[..., list[float]]  # of an order of rows, after a start
     bin_costs: Callable[..., list[float]]  # of some cuts, by their running sums
-    n_rows = staticmethod(itemgetter(-1))  # the last of the sums
 
-    def __init__(self, members: list[int], features: dict[str, _Feature],
+    def __init__(self, members: Iterable[int], features: dict[str, _Feature],
                  rules: _Rules) -> None:
-        self.members = members
-        self.pick = _picker(members)
+        self.members = tuple(members)
+        self.pick = _picker(self.members)
         self.features = features
         self.rules = rules
-        self.histograms: dict[str, _Lanes] = {}
-        self.size = len(members)
+        self.kin: Sequence[_SummedRows] = ()  # its parent and smaller sibling
+        self.size = len(self.members)
         if counts := rules.training.counts:
             self.size = sum(self.pick(counts))
-        if members:
-            self.outcome = rules.training.outcome(members)
+        self.is_binned = rules.n_bins and self.size >= _ROWS_TO_BIN
+        if self.members:
+            self.outcome = rules.training.outcome(self.members)
 
-    def fill_histograms(self) -> None:
-        """Sum the bins of each column that has them."""
-        binned = {name: f for name, f in self.features.items() if f.bins}
-        self.histograms = dict(zip(binned, self.sum_bins(list(binned.values()))))
+    @staticmethod
+    def n_rows(sums: _Sums) -> int:
+        return int(sums[-1])
 
-    def lanes(self, feature: _Feature) -> _Lanes:
-        """Return a column's histogram, as the costs take it."""
-        return self.histograms[feature.column.name]
+    @cached_property
+    def histogram(self) -> _Lanes:
+        """The sums in each bin, with the columns end to end."""
+        if not self.kin:
+            return [array("d", lane) for lane in self.sum_bins()]
+        parent, sibling = self.kin
+        return [array("d", map(sub, whole, part))
+                for whole, part in zip(parent.histogram, sibling.histogram)]
+
+    def sum_by_bin(self, rows: Sequence[int], by_row: Sequence[float]) -> _Lanes:
+        """Return the sum of some rows' numbers in each bin, and their count."""
+        pick = _picker(rows)
+        numbers = pick(by_row)
+        piles: list[list[float]] = [[] for _ in range(self.rules.n_bins)]
+        for feature in self.features.values():
+            if feature.span:
+                _deal(numbers, pick(feature.bins), piles[feature.span])
+        return [list(map(sum, piles)), list(map(len, piles))]
 
     def tally(self, feature: _Feature) -> list[tuple[int, _Sums]]:
-        if feature.column.name not in self.histograms:
+        if not self.is_binned or not feature.span:
             return self.tally_rows(feature.codes)
-        return [(code, list(sums))
-                for code, sums in enumerate(zip(*self.lanes(feature))) if sums[-1]]
+        by_bin = zip(*[lane[feature.span] for lane in self.histogram])
+        return [(code, list(sums)) for code, sums in enumerate(by_bin) if sums[-1]]
 
     def divide(self, test: Test) -> dict[Key, _SummedRows]:
-        feature = self.features[test.column]
-        column, codes = feature.column, feature.codes
-        parts: dict[Key, list[int]] = defaultdict(list)
-        features = self.features
+        column, features = self.features[test.column].column, self.features
         if isinstance(test, ByValue):
-            for row in self.members:
-                parts[codes[row]].append(row)
-            parts = {column.value(code): parts[code] for code in sorted(parts)}
+            groups = _grouped(self.members, self.pick(column.codes))
+            parts = {column.value(code): groups[code] for code in sorted(groups)}
             features = {n: features[n] for n in features if n != column.name}
         else:
-            parts = dict(zip(_two_keys(test), _two_sides(test, column, self.members)))
+            sides = _two_sides(test, column, self.members)
+            parts = dict(zip(_two_keys(test), sides))
         children = {key: type(self)(members, features, self.rules)
                     for key, members in parts.items()}
-        if self.histograms:
+        if self.is_binned:
             smaller, larger = sorted(children.values(), key=lambda rows: rows.size)
-            smaller.fill_histograms()
-            for name, lanes in smaller.histograms.items():
-                pairs = zip(self.histograms[name], lanes)
-                larger.histograms[name] = [list(map(sub, *pair)) for pair in pairs]
-            self.histograms = {}  # to save memory
+            larger.kin = self, smaller
         return children
 
 
 def _two_sides(test: Among | AtMost, column: _Coded,
-               rows: list[int]) -> tuple[list[int], list[int]]:
+               rows: Sequence[int]) -> tuple[list[int], list[int]]:
     """Return the rows that take a test's first branch, and the others."""
     codes, above = column.codes, 0
     if isinstance(test, Among):
@@ -5353,60 +5375,61 @@ def _two_sides(test: Among | AtMost, column: _Coded,
     return first, second
 
 
+class _BinCut(NamedTuple):
+    """A column's best cut between two bins."""
+
+    cost: float
+    feature: _Feature
+    n_held: int | None  # rows with no number that go left, if there are any
+    lefts: _Lanes  # the sums to the left of each bin
+    n_left: float  # the rows to the left of the cut
+
+
 class _SummedSearch(_Search):
     """A search that sorts the rows by each column, and tries every cut."""
 
     rows: _SummedRows
 
     def try_features(self, features: Collection[_Feature]) -> None:
-        rows, nominees = self.rows, []
-        if rows.size < _ROWS_TO_BIN:
-            rows.histograms = {}
-        elif rows.rules.has_bins and not rows.histograms:
-            rows.fill_histograms()
+        nominees: list[_BinCut] = []
         for feature in features:
             if self.cost <= self.least_cost + self.slack:
                 return  # a later column could only tie
             if not feature.column.midpoint:
                 self.try_categories(feature)
-            elif rows.histograms and (nominee := self.best_bin(feature)):
-                nominees.append((*nominee, feature))
+            elif self.rows.is_binned and (cuts := list(self.bin_cuts(feature))):
+                nominees += cuts
             else:
                 self.try_rows(feature)
         if nominees:
-            tied = min(cost for cost, _, _ in nominees) + self.slack
-            _, last_bin, feature = next(n for n in nominees if n[0] <= tied)
-            self.try_bins(feature, last_bin)
+            tied = min([cut.cost for cut in nominees]) + self.slack
+            self.try_bins(next(cut for cut in nominees if cut.cost <= tied))
 
-    def best_bin(self, feature: _Feature) -> tuple[float, int] | None:
-        """Return the cost of the best cut between bins, and the bin before it."""
-        lanes, least = self.rows.lanes(feature), self.rows.rules.options.min_leaf
-        orders = [lanes]
-        if lanes[-1][-1]:  # rows with no number come last; try them first as well
-            orders.append([[lane[-1], *lane[:-1]] for lane in lanes])
-        found: list[tuple[float, int]] = []
-        for order in orders:
-            lefts: _Lanes = [list(accumulate(lane)) for lane in order]
-            cuts = slice(bisect_right(lefts[-1], least - 1),
-                         bisect_right(lefts[-1], self.rows.size - least))
-            if costs := self.rows.bin_costs(lefts, cuts):
+    def bin_cuts(self, feature: _Feature) -> Iterator[_BinCut]:
+        """Yield the best cut, for each side that rows with no number can take."""
+        rows, least = self.rows, self.rows.rules.options.min_leaf
+        lanes = [lane[feature.span] for lane in rows.histogram]
+        n_missing = int(lanes[-1][-1])
+        for n_held in (n_missing, 0) if n_missing else (None,):
+            lefts = [list(accumulate(lane, initial=lane[-1] if n_held else 0.0))
+                     for lane in lanes]
+            counts = lefts[-1]
+            first = bisect_right(counts, max(least - 1, n_held or 0))
+            last = bisect_right(counts, rows.size - least)
+            if costs := rows.bin_costs(lefts, slice(first, last)):
                 lowest = min(costs)
-                found.append((lowest + self.charge_for(feature),
-                              cuts.start + costs.index(lowest)))
-        return min(found, default=None)
+                yield _BinCut(lowest + self.charge_for(feature), feature, n_held,
+                              lefts, counts[first + costs.index(lowest)])
 
-    def try_bins(self, feature: _Feature, last_bin: int) -> None:
-        """Try each cut among the rows of the two bins beside a boundary."""
-        rows, lanes = self.rows, self.rows.lanes(feature)
-        if lanes[-1][-1]:
-            return self.try_rows(feature)
-        next_bin = next(n for n in count(last_bin + 1) if lanes[-1][n])
-        last_bin = next(n for n in count(last_bin, -1) if lanes[-1][n])
-        is_near = bytes(last_bin).ljust(next_bin + 1, b"\1").ljust(256, b"\0")
-        bins = bytes(rows.pick(feature.bins))
-        order = sorted(compress(rows.members, bins.translate(is_near)),
-                       key=feature.codes.__getitem__)
-        self.sweep(feature, order, None, [sum(lane[:last_bin]) for lane in lanes])
+    def try_bins(self, cut: _BinCut) -> None:
+        """Try each cut among the rows of the two bins beside a cut."""
+        rows, feature, is_near = self.rows, cut.feature, bytearray(256)
+        below = bisect_left(cut.lefts[-1], cut.n_left) - 1
+        above = bisect_right(cut.lefts[-1], cut.n_left) - 1
+        is_near[below] = is_near[above] = True
+        flags = bytes(rows.pick(feature.bins)).translate(is_near)
+        order = sorted(compress(rows.members, flags), key=feature.codes.__getitem__)
+        self.sweep(feature, order, cut.n_held, [lane[below] for lane in cut.lefts])
 
     def try_rows(self, feature: _Feature) -> None:
         """Try each cut among all the rows."""
@@ -5430,7 +5453,7 @@ class _SummedSearch(_Search):
             return
         codes = _picker(order)(feature.codes)
         cuts = list(compress(count(), map(lt, codes, codes[1:])))
-        n_before = round(start[-1]) if start else 0
+        n_before = rows.n_rows(start) if start else 0
         on_left: Sequence[int] = range(n_before + 1, rows.size + 1)
         if counts := rows.rules.training.counts:
             on_left = list(accumulate(_picker(order)(counts)))
@@ -5453,6 +5476,11 @@ class _WeighedRows(_SummedRows):
 
     outcome: _Classes
 
+    @cached_property
+    def weights(self) -> list[float]:
+        """The weight of each class, by its code."""
+        return [self.outcome.get(c, 0.0) for c in self.rules.training.target.values]
+
     def search(self) -> _Search:
         leaf_cost = self.cost([*self.outcome.values(), self.size])
         return _SummedSearch(self, self.outcome.size * TIE, leaf_cost)
@@ -5460,15 +5488,12 @@ class _WeighedRows(_SummedRows):
     def orders(self, whole: _Sums) -> list[_Order]:
         return _class_orders(whole[:-1])
 
-    def sum_bins(self, features: list[_Feature]) -> Iterator[_Lanes]:
+    def sum_bins(self) -> _Lanes:
         training = self.rules.training
-        labels = training.target.codes
-        picks = [_picker([row for row in self.members if labels[row] == label])
-                 for label in range(len(training.target.values))]
-        weights = [pick(training.row_weights) for pick in picks]
-        for feature in features:
-            sums, counts = zip(*map(partial(_sum_by_bin, feature), picks, weights))
-            yield [*sums, _added(counts)]
+        by_class = _grouped(self.members, self.pick(training.target.codes))
+        sums, counts = zip(*[self.sum_by_bin(by_class[label], training.row_weights)
+                             for label in range(len(training.target.values))])
+        return [*sums, _added(counts)]
 
     def tally_rows(self, codes: Sequence[int]) -> list[tuple[int, _Sums]]:
         training = self.rules.training
@@ -5495,21 +5520,23 @@ class _WeighedRows(_SummedRows):
         return math.fsum([w * math.log2(total / w) for w in weights])
 
     def bin_costs(self, lefts: _Lanes, cuts: slice) -> list[float]:
-        def terms(lane: list[float]) -> list[float]:
-            log2, whole = math.log2, lane[-1]
-            return [x * log2(x) + (whole - x) * log2(whole - x) if 0 < x < whole
-                    else whole * log2(max(whole, TIE)) for x in lane[cuts]]
+        def terms(lane: Iterable[float], whole: float) -> list[float]:
+            log2, undivided = math.log2, whole * math.log2(whole or 1)
+            return [x * log2(x) + (whole - x) * log2(whole - x) if 0.0 < x < whole
+                    else undivided for x in lane]
 
-        classes = lefts[:-1]
-        return list(map(sub, terms(_added(classes)), _added(map(terms, classes))))
+        classes = [lane[cuts] for lane in lefts[:-1]]
+        costs = terms(reduce(partial(map, add), classes), self.outcome.size)
+        for lane, whole in zip(classes, self.weights):
+            costs = list(map(sub, costs, terms(lane, whole)))
+        return costs
 
     def cut_costs(self, order: list[int], start: _Sums | None) -> list[float]:
-        classes = self.rules.training.target.values
-        rest = [0.0] * (len(classes) + 1)
+        rest = [0.0] * (len(self.rules.training.target.values) + 1)
         sums = list(start or rest)
         lefts = self._running_costs(order, sums)
         if start:  # then there are also rows to the right of them all
-            rest[:-1] = [self.outcome.get(c, 0) - n for c, n in zip(classes, sums)]
+            rest[:-1] = map(sub, self.weights, sums)
         rights = self._running_costs(order[:0:-1], rest)
         return list(map(add, lefts, reversed(rights)))
 
@@ -5544,10 +5571,14 @@ class _AmountRows(_SummedRows):
     mean. Those add up to a constant, and what is left is -sum² / weight.
     """
 
+    shift = 0.0  # to the node's mean, from the one that the amounts are centred on
+
     @cached_property
-    def centred(self) -> dict[int, float]:
-        """Each row's distance from the mean, times its weight."""
+    def centred(self) -> Any:
+        """Each row's distance from the mean, or the table's, times its weight."""
         training, pick = self.rules.training, self.pick
+        if self.is_binned:
+            return training.centred[1]
         weights = pick(training.masses) if training.is_weighed else None
         return dict(zip(self.members, _centred(pick(training.amounts), weights)[1]))
 
@@ -5558,31 +5589,25 @@ class _AmountRows(_SummedRows):
 
     def search(self) -> _Search:
         errors = self.outcome.errors
+        if self.is_binned:
+            self.shift = self.outcome.prediction - self.rules.training.centred[0]
         return _SummedSearch(self, errors * _AMOUNT_TIE, 0.0, -errors)
 
     def orders(self, whole: _Sums) -> list[_Order]:
         """Sort the categories by their means."""
         return [lambda tally: tally[1][0] / (tally[1][1] or 1)]
 
-    def sum_bins(self, features: list[_Feature]) -> Iterator[_Lanes]:
-        training, pick = self.rules.training, self.pick
-        centred = pick(training.centred[1])
-        masses = pick(training.masses) if training.weights else ()
-        for feature in features:
-            lanes = _sum_by_bin(feature, pick, centred)
-            if training.weights:
-                lanes.insert(1, _sum_by_bin(feature, pick, masses)[0])
-            yield lanes
-
-    def lanes(self, feature: _Feature) -> _Lanes:
-        totals, *others = super().lanes(feature)
-        shift = self.outcome.prediction - self.rules.training.centred[0]
-        return [[t - shift * w for t, w in zip(totals, others[0])], others[0], others[-1]]
+    def sum_bins(self) -> _Lanes:
+        training = self.rules.training
+        totals, counts = self.sum_by_bin(self.members, training.centred[1])
+        if not training.weights:  # then the rows serve as their weight too
+            return totals, counts
+        return totals, self.sum_by_bin(self.members, training.masses)[0], counts
 
     def tally_rows(self, codes: Sequence[int]) -> list[tuple[int, _Sums]]:
         training, pick = self.rules.training, self.pick
         codes = pick(codes)
-        totals = _totals(codes, self.centred.values())
+        totals = _totals(codes, pick(self.centred))
         weights = n_rows = _totals(codes, training.counts and pick(training.counts))
         if training.weights:
             weights = _totals(codes, pick(training.masses))
@@ -5590,24 +5615,24 @@ class _AmountRows(_SummedRows):
                 for code in sorted(totals)]
 
     def cost(self, sums: _Sums) -> float:
-        total, weight, _ = sums
+        weight = sums[1]
+        total = sums[0] - self.shift * weight
         return float(-total * total / weight) if weight > 0 else 0.0
 
     def bin_costs(self, lefts: _Lanes, cuts: slice) -> list[float]:
-        whole = self.outcome.size
-        return [s * s * whole / (w * (w - whole)) if 0 < w < whole else 0.0
+        whole, shift = float(self.outcome.size), self.shift
+        return [(d := s - shift * w) * d * whole / (w * (w - whole))
+                if 0.0 < w < whole else 0.0
                 for s, w in zip(lefts[0][cuts], lefts[1][cuts])]
 
     def cut_costs(self, order: list[int], start: _Sums | None) -> list[float]:
         pick, training = _picker(order), self.rules.training
-        if not start and not training.is_weighed:
+        if not self.is_binned and not training.is_weighed:
             sums = accumulate(pick(self.centred))
             return [s * s * factor for s, factor in zip(sums, self.factors)]
-        weights, mean = pick(training.masses), self.outcome.prediction
-        centred = ([(a - mean) * w for a, w in zip(pick(training.amounts), weights)]
-                   if start else pick(self.centred))
-        lefts: _Lanes = [list(accumulate(lane, initial=first))
-                         for lane, first in zip([centred, weights], start or [0, 0])]
+        lanes = pick(self.centred), pick(training.masses)
+        lefts = [list(accumulate(lane, initial=first))
+                 for lane, first in zip(lanes, start or [0.0, 0.0])]
         return self.bin_costs(lefts, slice(1, -1))
 
 
@@ -5617,12 +5642,11 @@ def _fast_rows(training: _Training, options: _Options) -> _FastRows:
     features = {column.name: _Feature(place, column, column.codes)
                 for place, column in enumerate(training.features)}
     if training.has_amounts or training.is_weighed or options.criterion == "error":
-        if options.is_small and len(training) >= _ROWS_FOR_BINS and not training.counts:
-            rules.has_bins = options.criterion not in ("gini", "error")
-        for feature in features.values() if rules.has_bins else ():
-            feature.bins = _bins(feature.column)
+        is_large = len(training) >= _ROWS_FOR_BINS and not training.counts
+        if options.is_small and is_large and options.criterion not in ("gini", "error"):
+            rules.n_bins = _put_in_bins(features.values())
         kind = _AmountRows if training.has_amounts else _WeighedRows
-        return kind(list(range(len(training))), features, rules)
+        return kind(range(len(training)), features, rules)
     for feature in features.values():
         feature.with_sets()
     costs = _Costs(options.criterion == "gini", len(training))
@@ -6899,11 +6923,13 @@ class _SmallSearch:
         arrivals = count()
 
         def enqueue(site: _Site, fork: _Fork | None) -> None:
-            if fork:
+            if not fork:
+                return
+            place: float = -site.depth  # depth first keeps the rows in the cache
+            if most < math.inf:
                 below = sum(child.cost for child in fork.children.values())
-                after = self.test_bits(fork) + below
-                change = round(after - site.cost, 6)  # so that ties are ties
-                heappush(queue, (change, next(arrivals), site, fork))
+                place = round(self.test_bits(fork) + below - site.cost, 6)
+            heappush(queue, (place, next(arrivals), site, fork))
 
         if most > 1:
             enqueue(top, first or self.greedy(top))
@@ -6964,7 +6990,7 @@ class _SmallSearch:
 
     def can_afford(self, plan: _Plan) -> bool:
         """May a rival be tried? It is always cheap beside a leaf."""
-        if plan.site.rows.rules.has_bins and plan.fork:  # only if greed has failed
+        if plan.site.rows.rules.n_bins and plan.fork:  # only if greed has failed
             if plan.site.depth or plan.cost < _MOSTLY * plan.site.cost:
                 return False
         return not plan.fork or not self.is_hasty and self.work <= _WORK_AHEAD
