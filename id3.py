@@ -78,7 +78,7 @@ from html import escape
 from itertools import (
     accumulate, chain, compress, count, cycle, groupby, islice, product, repeat)
 from numbers import Integral, Number, Real
-from operator import add, iadd, itemgetter, lt, mul, ne, sub
+from operator import add, iadd, itemgetter, lt, mul, sub
 from random import Random
 from statistics import NormalDist, fmean, median, stdev
 from typing import (
@@ -4089,23 +4089,18 @@ _LARGEST_COUNT = 10**13
 _LARGEST_AMOUNT = 1e120  # whose square can still be summed
 
 
-def _deal(items: Iterable[Any], keys: Sequence[Any], piles: Any) -> None:
-    """Append each item to the pile that its key names, with the loop in C."""
+def _dealt(items: Iterable[Any], keys: Sequence[Any], piles: Any = None) -> Any:
+    """Append each item to the list that its key names, with the loop in C."""
+    piles = piles or defaultdict(list)
     deque(map(list.append, _picker(keys)(piles), items), maxlen=0)
-
-
-def _grouped(items: Iterable[Any], keys: Sequence[Any]) -> dict[Any, list[Any]]:
-    """List the items that have each key."""
-    groups: dict[Any, list[Any]] = defaultdict(list)
-    _deal(items, keys, groups)
-    return groups
+    return piles
 
 
 def _totals(keys: Sequence[Any], numbers: Iterable[Any] | None) -> dict[Any, Any]:
     """Sum the numbers that have each key; with none, count the keys."""
     if numbers is None:
         return Counter(keys)
-    return {key: sum(some) for key, some in _grouped(numbers, keys).items()}
+    return {key: sum(some) for key, some in _dealt(numbers, keys).items()}
 
 
 @dataclass
@@ -4632,11 +4627,6 @@ class _Search:
         self.feature: _Feature | None = None
         self.choice: Any = None  # which of the feature's tests it is
 
-    def cut(self, feature: _Feature) -> tuple[int, int, bool | None]:
-        """Return the codes beside the winning cut, and if missing goes left."""
-        low, high, goes_left = self.choice
-        return low, high, goes_left
-
     def charge_for(self, feature: _Feature) -> float:
         """Return what it costs to name one of a column's thresholds."""
         return self.bit * self.rows.threshold_bits(feature) if self.bit else 0.0
@@ -4726,7 +4716,7 @@ class _Search:
             return ByValue(column.name)
         if column.midpoint is None:
             return Among(column.name, tuple(map(column.value, self.choice)))
-        low, high, goes_left = self.cut(feature)
+        low, high, goes_left = self.choice  # the codes beside the cut
         below, above = column.value(low), column.value(high)
         if above is None:
             return Among(column.name, (None,))
@@ -4937,6 +4927,7 @@ class _BitRows(_FastRows):
         self.features = features
         self.rules = rules
         self.costs = costs
+        self.cost = costs.of
         self.size = 0
         self.classes = []
         self.outcome = _Classes()
@@ -4986,11 +4977,6 @@ class _BitRows(_FastRows):
             self._densify()
         return _BitSearch(self, self.size * TIE, self.costs.of(self.outcome.values()))
 
-    @property
-    def cost(self) -> Callable[[_Sums], float]:
-        """What gives the cost of a branch, from its class counts."""
-        return self.costs.of
-
     def tally(self, feature: _Feature) -> list[tuple[int, list[int]]]:
         if feature.masks:
             return [(code, [_size(part & rows) for _, rows, _ in self.classes])
@@ -5039,7 +5025,7 @@ class _BitRows(_FastRows):
                     for code, mask in feature.masks
                     if (part := mask & self.mask)}
         members = _members(self.mask)  # thousands of wide sets would not fit
-        groups = _grouped(members, _picker(members)(feature.codes))
+        groups = _dealt(members, _picker(members)(feature.codes))
         return {column.value(code): self._renumbered(groups[code], others)
                 for code in sorted(groups)}
 
@@ -5111,6 +5097,8 @@ class _BitSearch(_Search):
         at_once = _MAX_BITS_AT_ONCE // len(self.rows.labels) or 1
         for first in range(0, len(scans), at_once):
             halve(scans[first:first + at_once])
+        if self.feature and self.feature.column.midpoint:
+            self.choice = self._closed_in(self.feature)
 
     def _offer_cut(self, cost: float, scan: _Scan, left: int, inside: int,
                    depth: int) -> float:
@@ -5230,11 +5218,12 @@ class _BitSearch(_Search):
                 if a1 > a and b1 > b or thorough:
                     ranges.append((scan, planes, depth, upper, a, b, a1, b1))
 
-    def cut(self, feature: _Feature) -> tuple[int, int, bool | None]:
+    def _closed_in(self, feature: _Feature) -> tuple[int, int, bool | None]:
+        """Return the codes beside the winning cut, and if missing goes left."""
         inside, depth, held = self.choice
         high = inside & feature.planes[depth - 1]
         low = inside ^ high
-        for plane in feature.planes[depth:]:  # close in on the cut
+        for plane in feature.planes[depth:]:
             low = low & plane or low
             high = high ^ (high & plane) or high
         goes_left = bool(held) if feature.missing & self.rows.mask else None
@@ -5252,8 +5241,7 @@ class _BitSearch(_Search):
 # bins only choose a column and two bins: the threshold is found among those
 # bins' own rows, so a sharp boundary stays sharp.
 
-_ROWS_FOR_BINS = 10_000  # in the table,
-_ROWS_TO_BIN = 30  # and at a node
+_ROWS_FOR_BINS = 10_000
 _BINS = 40  # and one more for missing values
 _AMOUNT_TIE = 1e-9  # of a node's squared error
 
@@ -5295,6 +5283,7 @@ class _SummedRows(_FastRows):
     sum_bins: Callable[[], _Lanes]  # makes the histogram from the rows
     cut_costs: Callable[..., list[float]]  # of an order of rows, after a start
     bin_costs: Callable[..., list[float]]  # of some cuts, by their running sums
+    n_rows = staticmethod(itemgetter(-1))  # the last of the sums
 
     def __init__(self, members: Iterable[int], features: dict[str, _Feature],
                  rules: _Rules) -> None:
@@ -5306,13 +5295,8 @@ class _SummedRows(_FastRows):
         self.size = len(self.members)
         if counts := rules.training.counts:
             self.size = sum(self.pick(counts))
-        self.is_binned = rules.n_bins and self.size >= _ROWS_TO_BIN
         if self.members:
             self.outcome = rules.training.outcome(self.members)
-
-    @staticmethod
-    def n_rows(sums: _Sums) -> int:
-        return int(sums[-1])
 
     @cached_property
     def histogram(self) -> _Lanes:
@@ -5330,11 +5314,11 @@ class _SummedRows(_FastRows):
         piles: list[list[float]] = [[] for _ in range(self.rules.n_bins)]
         for feature in self.features.values():
             if feature.span:
-                _deal(numbers, pick(feature.bins), piles[feature.span])
+                _dealt(numbers, pick(feature.bins), piles[feature.span])
         return [list(map(sum, piles)), list(map(len, piles))]
 
     def tally(self, feature: _Feature) -> list[tuple[int, _Sums]]:
-        if not self.is_binned or not feature.span:
+        if not feature.span:
             return self.tally_rows(feature.codes)
         by_bin = zip(*[lane[feature.span] for lane in self.histogram])
         return [(code, list(sums)) for code, sums in enumerate(by_bin) if sums[-1]]
@@ -5342,7 +5326,7 @@ class _SummedRows(_FastRows):
     def divide(self, test: Test) -> dict[Key, _SummedRows]:
         column, features = self.features[test.column].column, self.features
         if isinstance(test, ByValue):
-            groups = _grouped(self.members, self.pick(column.codes))
+            groups = _dealt(self.members, self.pick(column.codes))
             parts = {column.value(code): groups[code] for code in sorted(groups)}
             features = {n: features[n] for n in features if n != column.name}
         else:
@@ -5350,7 +5334,7 @@ class _SummedRows(_FastRows):
             parts = dict(zip(_two_keys(test), sides))
         children = {key: type(self)(members, features, self.rules)
                     for key, members in parts.items()}
-        if self.is_binned:
+        if self.rules.n_bins:
             smaller, larger = sorted(children.values(), key=lambda rows: rows.size)
             larger.kin = self, smaller
         return children
@@ -5397,7 +5381,7 @@ class _SummedSearch(_Search):
                 return  # a later column could only tie
             if not feature.column.midpoint:
                 self.try_categories(feature)
-            elif self.rows.is_binned and (cuts := list(self.bin_cuts(feature))):
+            elif feature.span and (cuts := list(self.bin_cuts(feature))):
                 nominees += cuts
             else:
                 self.try_rows(feature)
@@ -5453,7 +5437,7 @@ class _SummedSearch(_Search):
             return
         codes = _picker(order)(feature.codes)
         cuts = list(compress(count(), map(lt, codes, codes[1:])))
-        n_before = rows.n_rows(start) if start else 0
+        n_before = int(start[-1]) if start else 0
         on_left: Sequence[int] = range(n_before + 1, rows.size + 1)
         if counts := rows.rules.training.counts:
             on_left = list(accumulate(_picker(order)(counts)))
@@ -5490,7 +5474,7 @@ class _WeighedRows(_SummedRows):
 
     def sum_bins(self) -> _Lanes:
         training = self.rules.training
-        by_class = _grouped(self.members, self.pick(training.target.codes))
+        by_class = _dealt(self.members, self.pick(training.target.codes))
         sums, counts = zip(*[self.sum_by_bin(by_class[label], training.row_weights)
                              for label in range(len(training.target.values))])
         return [*sums, _added(counts)]
@@ -5577,7 +5561,7 @@ class _AmountRows(_SummedRows):
     def centred(self) -> Any:
         """Each row's distance from the mean, or the table's, times its weight."""
         training, pick = self.rules.training, self.pick
-        if self.is_binned:
+        if self.rules.n_bins:
             return training.centred[1]
         weights = pick(training.masses) if training.is_weighed else None
         return dict(zip(self.members, _centred(pick(training.amounts), weights)[1]))
@@ -5589,7 +5573,7 @@ class _AmountRows(_SummedRows):
 
     def search(self) -> _Search:
         errors = self.outcome.errors
-        if self.is_binned:
+        if self.rules.n_bins:
             self.shift = self.outcome.prediction - self.rules.training.centred[0]
         return _SummedSearch(self, errors * _AMOUNT_TIE, 0.0, -errors)
 
@@ -5627,7 +5611,7 @@ class _AmountRows(_SummedRows):
 
     def cut_costs(self, order: list[int], start: _Sums | None) -> list[float]:
         pick, training = _picker(order), self.rules.training
-        if not self.is_binned and not training.is_weighed:
+        if not self.rules.n_bins and not training.is_weighed:
             sums = accumulate(pick(self.centred))
             return [s * s * factor for s, factor in zip(sums, self.factors)]
         lanes = pick(self.centred), pick(training.masses)
@@ -7031,9 +7015,10 @@ class _AmountSearch(_SmallSearch):
             low = bisect_right(ends, n_clipped)
             high = bisect_right(ends, ends[-1] - n_clipped - 1)
             kept = [*[low] * low, *range(low, high), *[high] * (len(ends) - high)]
-            codes = _recode(labels.codes, kept, high)
-            self.clipped = set(compress(count(), map(ne, codes, labels.codes)))
-            training = replace(training, labels=replace(labels, codes=codes))
+            self.clipped = {row for row, code in enumerate(labels.codes)
+                            if not low <= code <= high}
+            labels = replace(labels, values=_picker(kept)(labels.values))
+            training = replace(training, labels=labels)
             options = replace(options, min_leaf=max(options.min_leaf, _ROWS_FOR_A_MEAN))
         rows = _fast_rows(training, options)
         self.noise = mean_error(rows.outcome) or 1.0  # the variance within leaves

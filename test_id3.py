@@ -1712,7 +1712,6 @@ class TestSearches:
         for rows_for_bins in 0, math.inf:
             with pytest.MonkeyPatch.context() as patch:
                 patch.setattr(id3, "_ROWS_FOR_BINS", rows_for_bins)
-                patch.setattr(id3, "_ROWS_TO_BIN", 0)
                 tree = id3.learn(rows, columns=range(1, len(rows[0]) - 1), max_leaves=2,
                                  min_leaf=min_leaf, **{name: places[name] for name in how})
                 gains.append([float(n) for n in re.findall(r"(\S+)  ← best", tree.explain())])
