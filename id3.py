@@ -1840,19 +1840,11 @@ class _File:
     is_bare: bool = False  # it can hold no title, units or totals
     is_sheet: bool = False  # its cells cannot have shifted, but may be remarks
 
-    def decimal_mark(self, table: Table) -> str:
-        """Return the mark that its numbers have, or would have."""
-        if self.reading.decimal:
-            return self.reading.decimal
-        marks = _marks_of_columns(table, table.columns)
+    def usual_mark(self, marks: Collection[str]) -> str:
+        """Return the one decimal mark that its columns need, or else its delimiter's."""
         if len(marks) == 1:
             return next(iter(marks))
-        return _mark_beside(self.delimiter)
-
-
-def _mark_beside(delimiter: str) -> str:
-    """Return the decimal mark that usually goes with a delimiter."""
-    return "," if delimiter == ";" else "."
+        return "," if self.delimiter == ";" else "."
 
 
 @dataclass(eq=False, repr=False)
@@ -3910,13 +3902,11 @@ def _usual_mark(cells: _Cells) -> str:
     """Return the decimal mark that the rest of the file suggests."""
     if cells.file.delimiter == ",":
         return "."  # "1,2" is too likely a list to speak for other columns
-    if len(cells.marks) == 1:
-        return next(iter(cells.marks))
-    if any(map(str.isdigit, cells.distinct)):
+    if len(cells.marks) != 1 and any(map(str.isdigit, cells.distinct)):
         # No format writes both 950 and 1.200, unless that is 1200.
         if any(re.search(r"\.\d\d0$", cell) for cell in cells.distinct):
             return ","
-    return _mark_beside(cells.file.delimiter)
+    return cells.file.usual_mark(cells.marks)
 
 
 def _are_amounts(column: _Coded) -> bool:
@@ -10363,7 +10353,8 @@ class _Predictions:
             if reader.file.is_short:
                 table = reader.without_totals(table)
             if header:
-                self.decimal = reader.file.decimal_mark(table)
+                self.decimal = reader.file.reading.decimal or reader.file.usual_mark(
+                    _marks_of_columns(table, table.columns))
             rows = _picker(table.lines)(dict(block))
             text, n_formulas = _csv_text(header + self._predicted(table, rows),
                                          reader.file.delimiter)
