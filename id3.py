@@ -2346,23 +2346,18 @@ _CELL_SIZE = 32  # what even an empty cell counts towards the limit
 _TAIL = 10  # rows at the end, among which totals and remarks are sought
 
 
-class _Area(NamedTuple):
+class _Area:
     """A range of cells, such as A3:C33."""
 
-    ref: str
-    lines: range
-    places: slice
-    names: set[str]
-
-    @classmethod
-    def of(cls, table: Any) -> _Area:
+    def __init__(self, table: Any) -> None:
         """Read a table's declaration. Its row of totals is left out."""
-        left, top, right, bottom = re.findall(r"[A-Z]+|\d+", table.get("ref"))
+        self.ref = table.get("ref")
+        left, top, right, bottom = re.findall(r"[A-Z]+|\d+", self.ref)
         stop = int(bottom) + 1 - int(table.get("totalsRowCount", 0))
         columns = table.iterfind(".//{*}tableColumn")
-        return cls(table.get("ref"), range(int(top), stop),
-                   slice(_column_number(left), _column_number(right) + 1),
-                   {_loose(_unescaped(column.get("name"))) for column in columns})
+        self.lines = range(int(top), stop)
+        self.places = slice(_column_number(left), _column_number(right) + 1)
+        self.names = {_loose(_unescaped(column.get("name"))) for column in columns}
 
 
 class _Workbook:
@@ -2482,7 +2477,7 @@ class _Workbook:
         with _unpacking(self.name):
             for kind, path in self._links(self.sheets[sheet][0]).values():
                 if kind == "table":
-                    areas.append(_Area.of(self._xml(path)))
+                    areas.append(_Area(self._xml(path)))
         for area in sorted(areas, key=lambda area: -len(area.lines)):
             beyond = islice(self._rows(sheet), 2 * len(area.lines) + _TAIL, None)
             is_most = len(area.lines) > 1000 or not any(beyond)
