@@ -7812,8 +7812,6 @@ def _importance_text(tree: _Model) -> str:
 
 # --- The working ---
 
-_MEASURES = {"gini": "gini", "error": "error", _FOR_AMOUNTS: "variance"}
-
 
 def _figure(number: float) -> str:
     """Return a figure of the working, to six places."""
@@ -7847,7 +7845,7 @@ class _Working:
         self.training, self.options, _ = task
         self.chooser = _Chooser(self.training.features, self.options)
         self.impurity = _impurity(self.options.criterion)
-        self.measure = _MEASURES.get(self.options.criterion or "", "entropy")
+        self.measure = "entropy" if self.impurity is entropy else str(self.options.criterion)
         self.after = "weighted gini" if self.measure == "gini" else f"{self.measure} after"
         self.search = _small_search(task)
         self.root = _grown(task, self.search)
