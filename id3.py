@@ -9632,9 +9632,7 @@ def read_csv(path: _Path, *, categorical: Any = None, **options: Any) -> Table:
     """
     _check_keywords(options, [*_Reading.names(), "categorical"])
     table = _read(path, _Reading(**options))
-    for name in table.find_all(categorical):
-        table.declared[name] = _Categories()
-    return table
+    return _with_declared(table, _Choice(categorical=categorical))
 
 
 def learn(data: Any, target: str | int | None = None, *,
