@@ -8702,26 +8702,24 @@ def _boxes(tree: _Model, view: _View) -> list[_Box]:
     boxes: dict[Node, _Box] = {}
     for visit, route in _routes(_drawn_root(tree, view), view.show_depth):
         node, parent, _, depth = visit
-        if not node.outcome.size:  # a branch that no training row took
-            title, condition = style.prediction(node), visit.condition()
-            boxes[node] = _Box(boxes[parent], depth, _edge(tree, condition),
-                               _wrapped(title), f"{condition} → {title}",
-                               details=["no rows"], is_dashed=True)
-            continue
         is_leaf = not node.branches or depth == view.show_depth
-        title = style.title(node) if is_leaf else _show(node.test.column)
         edge, rows = [], "All rows"
         if depth:
             edge = _edge(tree, _readable(tree, visit.condition(), route))
             rows = str(visit.condition())
-        tooltip = f"{rows} → {title}: {style.heading(node, 30)}"
-        box = _Box(boxes.get(parent), depth, edge, _wrapped(title), tooltip)
-        style.paint(box, node, is_leaf)
+        if node.outcome.size:
+            title = style.title(node) if is_leaf else _show(node.test.column)
+            tooltip = f"{rows} → {title}: {style.heading(node, 30)}"
+            box = _Box(boxes.get(parent), depth, edge, _wrapped(title), tooltip)
+            style.paint(box, node, is_leaf)
+        else:  # a branch that no training row took
+            title = style.prediction(node)
+            box = _Box(boxes[parent], depth, edge, _wrapped(title), f"{rows} → {title}",
+                       details=["no rows"], is_dashed=True)
         if is_leaf and node.branches:
             box.is_dashed = True
             box.details.append(_folded_text(node))
         boxes[node] = box
-    for box in boxes.values():
         if box.parent:
             box.parent.children.append(box)
     return list(boxes.values())
