@@ -6019,19 +6019,6 @@ class _Model:
         """The most tests on any path."""
         return sum(1 for _ in _levels(self.root)) - 1
 
-    def importances(self) -> dict[str, float]:
-        """Return each feature's share of the tree's total gain, largest first."""
-        impurity = _impurity(self.criterion)
-        gains = dict.fromkeys(self.schema.features, 0.0)
-        for node in _bottom_up(self.root):
-            if node.test:
-                parts = [child.outcome for child in node.branches.values()]
-                gained = gain(impurity, node.outcome, parts)
-                gains[node.test.column] += node.outcome.size * gained
-        total = math.fsum(gains.values()) or 1.0
-        ranked = sorted(gains, key=lambda name: -round(gains[name] / total, 9))
-        return {name: gains[name] / total for name in ranked}
-
     @cached_property
     def class_of_interest(self) -> Label:
         """The class whose rate ranks the leaves: if not named, the rarer."""
@@ -7799,9 +7786,8 @@ def _segments(tree: _Model, view: _View, new: _Routed | None = None) -> str:
                       *_aligned(table, text_columns=[len(table[0]) - 1]), "", legend])
 
 
-def _importance_text(tree: _Model) -> str:
+def _importance_text(shares: Mapping[str, float]) -> str:
     """Rank the columns, with bars."""
-    shares = tree.importances()
     longest = max(shares.values(), default=0) or 1
     table = [
         [_show(name), f"{share:.1%}", "█" * math.ceil(30 * share / longest)]
@@ -9516,7 +9502,16 @@ class Tree:
     @property
     def importances(self) -> dict[str, float]:
         """Each feature's share of the tree's total gain, largest first."""
-        return self._model.importances()
+        impurity = _impurity(self._model.criterion)
+        gains = dict.fromkeys(self._model.schema.features, 0.0)
+        for node in _bottom_up(self._model.root):
+            if node.test:
+                parts = [child.outcome for child in node.branches.values()]
+                gained = gain(impurity, node.outcome, parts)
+                gains[node.test.column] += node.outcome.size * gained
+        total = math.fsum(gains.values()) or 1.0
+        ranked = sorted(gains, key=lambda name: -round(gains[name] / total, 9))
+        return {name: gains[name] / total for name in ranked}
 
     def predict(self, rows: Any) -> list[Label]:
         """Return the class of each row.
@@ -10232,7 +10227,7 @@ class _Command:
             yield ("Cross-validation: each row is tested on a tree learned "
                    f"without it\n{result}")
         if self.reports.importance:
-            yield _importance_text(tree)
+            yield _importance_text(Tree(tree).importances)
         if new:
             result = _scores(tree, [_tested(tree, new)], ())
             notes["unseen"] = _unseen_note(result.unseen, result.n_rows)
