@@ -3776,7 +3776,7 @@ def _as_numbers(cells: _Cells) -> _Guess | None:
     plain = None if cells.missing else _floats(cells.distinct, ".")
     if plain is None and not cells.mostly(_is_number):
         return None
-    for code in _codes_among(cells)[:1]:
+    if code := _code_among(cells):
         note = cells.note(code, f"took {code!r} as a code, so the column is text",
                           "{numeric} reads it as numbers")
         return _Guess(_as_text(cells).column, note)
@@ -3814,16 +3814,16 @@ def _despite_words(cells: _Cells, kind: _Kind, values: Sequence[Value],
     return _Guess(_as_text(cells).column, note, n_numbers=len(column.values))
 
 
-def _codes_among(cells: _Cells) -> list[str]:
-    """Return cells that would lose something as numbers, as 02134 would."""
+def _code_among(cells: _Cells) -> str | None:
+    """Return a cell that would lose something as numbers, as 02134 would."""
     if cells.file.is_bare:
-        return []  # ARFF has declared them numbers
+        return None  # ARFF has declared them numbers
     joined = "\0" + "\0".join(cells.distinct) + "\0"
     if found := re.search(r"\0( *0\d{3,} *)\0", joined):
-        return [found[1]]
+        return found[1]
     few = set(cells.distinct[:100 * _FEW_VERSIONS])
     do_recur = len(few) < _FEW_ROWS or len(cells.codes) >= _SELDOM * len(few)
-    return _colliding(few) if len(few) <= _FEW_VERSIONS and do_recur else []
+    return _colliding(few) if len(few) <= _FEW_VERSIONS and do_recur else None
 
 
 def _number_kind(cells: _Cells, is_plain: bool) -> tuple[_Numbers, str]:
@@ -3935,15 +3935,14 @@ def _is_bare_number(text: str) -> bool:
     return _is_gap(text) or bool(re.fullmatch(pattern, _tidy(text)))
 
 
-def _colliding(cells: Collection[str]) -> list[str]:
-    """Return the cells like 07 beside 7, or 3.10 beside 3.1."""
+def _colliding(cells: Collection[str]) -> str | None:
+    """Return a cell like 07 beside 7, or 3.10 beside 3.1."""
     texts = set(map(_tidy, cells))
-    colliding = []
     for cell in sorted(cells):
         found = re.fullmatch(r"0+([1-9]\d*)|(\d+\.\d*[1-9])0+", _tidy(cell))
         if found and (found[1] or found[2]) in texts:
-            colliding.append(cell)
-    return colliding
+            return cell
+    return None
 
 
 def _spelling_key(text: str) -> str:
