@@ -3588,7 +3588,7 @@ def _guess_feature(cells: _Cells) -> _Guess:
     if declared:
         return _as_typed(cells)
     if not cells.table.is_text(cells.name):
-        return _as_given(cells, _as_typed(cells))
+        return _as_given(cells, _as_typed(cells).column)
     guess = _as_dates(cells) or _as_numbers(cells) or _as_text(cells)
     if not isinstance(guess.column.kind, _Numbers):
         return guess
@@ -3612,7 +3612,7 @@ def _guess_target(cells: _Cells) -> _Guess:
         return _as_typed(cells)
     if not cells.table.is_text(cells.name):
         guess = _as_typed(cells)
-        return _as_given(cells, guess) if _are_amounts(guess.column) else guess
+        return _as_given(cells, guess.column) if _are_amounts(guess.column) else guess
     guess = _as_numbers(cells) or _as_text(cells)
     if guess.n_numbers > _FEW_WHOLES:
         return _as_declared_numbers(cells)  # which names the first word
@@ -3654,9 +3654,8 @@ def _as_typed(cells: _Cells) -> _Guess:
     return _Guess(column.reordered(order))
 
 
-def _as_given(cells: _Cells, typed: _Guess) -> _Guess:
+def _as_given(cells: _Cells, column: _Coded) -> _Guess:
     """Take Python values by their types. Text may still be dates or numbers."""
-    column = typed.column
     types = {float} if isinstance(column.values, array) else set(map(type, column.values))
     if all(issubclass(t, Number) and not issubclass(t, complex) for t in types):
         if not types <= {int, float, bool}:  # such as Decimal
