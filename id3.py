@@ -801,10 +801,9 @@ class _Declared:
         for option in fields(self):
             value = getattr(self, option.name)
             allowed = option.metadata["allowed"]
-            if value is not option.default and not allowed.holds(value):
-                raise Error(_message(
-                    "{" + option.name + "!s} must be {words}, not {value!r}",
-                    words=allowed.words, value=value))
+            _require(value is option.default or allowed.holds(value),
+                     "{" + option.name + "!s} must be {words}, not {value!r}",
+                     words=allowed.words, value=value)
 
 
 def _check_keywords(given: Iterable[str], known: Collection[str]) -> None:
