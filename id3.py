@@ -10300,10 +10300,9 @@ class _Command:
 def _is_same_file(one: str, other: str) -> bool:
     """Are they one file? "-" is standard input."""
     try:
-        stats = [os.stat(0 if path == "-" else path) for path in (one, other)]
+        return os.path.samefile(0 if one == "-" else one, 0 if other == "-" else other)
     except OSError:
         return False
-    return os.path.samestat(*stats)
 
 
 # --- Predictions ---
