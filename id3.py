@@ -2055,7 +2055,6 @@ _NOT_TABLES = {
 class _Source(NamedTuple):
     """A file as blocks of rows, each few enough that memory stays flat."""
 
-    name: str
     file: _File
     blocks: Iterator[list[_Line]]
     declared: dict[str, _Kind] = {}
@@ -2164,7 +2163,7 @@ def _text_source(name: str, start: str, chunks: Iterator[str],
     if _has_single_quotes(text, delimiter):
         file.quote = "'"
     file.quotes_names = bool(re.match(r'.*\n"', text))
-    return _Source(name, file, _csv_blocks(name, chunks, delimiter, file.quote))
+    return _Source(file, _csv_blocks(name, chunks, delimiter, file.quote))
 
 
 def _with_strays_quoted(text: str) -> str:
@@ -2288,7 +2287,7 @@ def _arff_source(name: str, chunks: Iterable[str], reading: _Reading) -> _Source
     _require(names, "{name} has no @attribute line", name=name)
     rows = chain([(line, names)], _arff_rows(name, lines, date_forms))
     file = _File(replace(reading, header=True, decimal="."), is_bare=True)
-    return _Source(name, file, _in_blocks(rows), declared)
+    return _Source(file, _in_blocks(rows), declared)
 
 
 def _strptime_form(java: str) -> str:
@@ -2468,7 +2467,7 @@ class _Workbook:
         # Without a byte-order mark, Excel would garble the predictions.
         file = _File(self.reading, opening="\ufeff", is_short=len(head) < 2,
                      is_sheet=True)
-        return _Source(self.name, file, chain(head, blocks), notes=notes)
+        return _Source(file, chain(head, blocks), notes=notes)
 
     def _declared_table(self, sheet: str, sought: Collection[str]) -> _Area | None:
         """Return a table that a sheet declares, unless it is a small one aside."""
@@ -2658,8 +2657,8 @@ class _Reader:
     Given the names that a tree expects, the header is the first row that has them.
     """
 
-    def __init__(self, source: _Source, expected: _Expected | None) -> None:
-        self.name = source.name
+    def __init__(self, name: str, source: _Source, expected: _Expected | None) -> None:
+        self.name = name
         self.file = source.file
         self.expected = expected
         self.declared = source.declared
@@ -2917,7 +2916,7 @@ def _opened(path: _Path, reading: _Reading, expected: _Expected | None,
                     _report(f"reading {name}", stream.tell() / size)
                 yield block
 
-        yield _Reader(source._replace(blocks=blocks()), expected)
+        yield _Reader(name, source._replace(blocks=blocks()), expected)
 
 
 def _read(path: _Path, reading: _Reading, expected: _Expected | None = None,
