@@ -1178,6 +1178,15 @@ def _floats(texts: Sequence[str], mark: str) -> list[float | None] | None:
     return numbers if is_exact else None
 
 
+def _figures(cells: Sequence[str], mark: str) -> list[float]:
+    """Return the numbers among some cells."""
+    numbers = _floats(cells, mark)
+    if numbers is not None:
+        return [number for number in numbers if number is not None]
+    numerals = map(_numeral, map(_tidy, cells))
+    return [numeral.value(mark) for numeral in numerals if numeral.readings]
+
+
 def _midpoint(below: float, above: float) -> float:
     """Return a finite t with below <= t < above: the midpoint, if it will do.
 
@@ -1460,8 +1469,7 @@ class _Kind:
     @cached_property
     def missing_numbers(self) -> set[float]:
         """The markers that are numbers: -1 also covers -1.0."""
-        numerals = map(_numeral, self.missing)
-        return {numeral.value(".") for numeral in numerals if numeral.readings}
+        return set(_figures(self.missing, "."))
 
     def read(self, cell: Cell) -> Value:
         """Return a cell's value, here a number, or raise _Unreadable."""
@@ -3193,15 +3201,6 @@ def _ends_in_sums(table: Table, tail: list[tuple[str, ...]]) -> bool:
         if place in figures and not _agrees(cell, above, math.fsum):
             return False
     return True
-
-
-def _figures(cells: Sequence[str], mark: str) -> list[float]:
-    """Return the numbers among some cells."""
-    numbers = _floats(cells, mark)
-    if numbers is not None:
-        return [number for number in numbers if number is not None]
-    numerals = map(_numeral, map(_tidy, cells))
-    return [numeral.value(mark) for numeral in numerals if numeral.readings]
 
 
 def _sums_up(columns: list[Sequence[str]], row: int, above: Sequence[int],
