@@ -8825,43 +8825,38 @@ def _abut(outline: list[tuple[float, float]],
     return shift
 
 
-class _Layout(NamedTuple):
+class _Layout:
     """The size of a picture, and where each level's edges fork."""
 
-    width: float
-    height: float
-    forks: list[float]
-    sideways: bool  # it grows from left to right
-
-
-def _lay_out(boxes: list[_Box], sideways: bool) -> _Layout:
-    """Set the centres of the boxes."""
-    breadths, lengths, edges = {}, {}, {}  # across the levels, then along them
-    levels = defaultdict(list)
-    for box in boxes:
-        levels[box.depth].append(box)
-        edge_width, edge_height = _pixels(box.edge) + 8, _LINE * len(box.edge)
-        if sideways:
-            breadths[box] = max(box.height, edge_height)
-            lengths[box], edges[box] = box.width, edge_width
-        else:
-            breadths[box] = max(box.width, edge_width)
-            lengths[box], edges[box] = box.height, edge_height
-    across = _spread(boxes, breadths, centred=not sideways)
-    start, end, forks = 0.0, 0.0, []
-    for depth, level in levels.items():
-        forks.append(end + _GAP)
-        if depth:
-            start = end + 2.6 * _GAP + max(edges[box] for box in level)
-        for box in level:
-            box.x, box.y = across[box], start + lengths[box] / 2
+    def __init__(self, boxes: list[_Box], sideways: bool) -> None:
+        """Set the centres of the boxes."""
+        self.sideways = sideways  # it grows from left to right
+        breadths, lengths, edges = {}, {}, {}  # across the levels, then along them
+        levels = defaultdict(list)
+        for box in boxes:
+            levels[box.depth].append(box)
+            edge_width, edge_height = _pixels(box.edge) + 8, _LINE * len(box.edge)
             if sideways:
-                box.x, box.y = box.y, box.x
-        end = start + max(lengths[box] for box in level)
-    breadth = max(across[box] + breadths[box] / 2 for box in boxes)
-    if sideways:
-        return _Layout(end, breadth, forks, sideways)
-    return _Layout(breadth, end, forks, sideways)
+                breadths[box] = max(box.height, edge_height)
+                lengths[box], edges[box] = box.width, edge_width
+            else:
+                breadths[box] = max(box.width, edge_width)
+                lengths[box], edges[box] = box.height, edge_height
+        across = _spread(boxes, breadths, centred=not sideways)
+        start, end, self.forks = 0.0, 0.0, []
+        for depth, level in levels.items():
+            self.forks.append(end + _GAP)
+            if depth:
+                start = end + 2.6 * _GAP + max(edges[box] for box in level)
+            for box in level:
+                box.x, box.y = across[box], start + lengths[box] / 2
+                if sideways:
+                    box.x, box.y = box.y, box.x
+            end = start + max(lengths[box] for box in level)
+        breadth = max(across[box] + breadths[box] / 2 for box in boxes)
+        self.width, self.height = breadth, end
+        if sideways:
+            self.width, self.height = end, breadth
 
 
 def _svg_lines(lines: list[str], x: float, top: float, style: str = "") -> str:
@@ -8941,10 +8936,10 @@ def _svg(tree: _Model, view: _View) -> str:
         box.width = inner + 2 * _PADDING
         n_lines = len(box.title) + len(box.details)
         box.height = _LINE * n_lines + _BAR * bool(box.bar) + _GAP
-    layout = _lay_out(boxes, sideways=False)
+    layout = _Layout(boxes, sideways=False)
     if layout.width > _PAGE_WIDTH:
-        is_narrower = _lay_out(boxes, sideways=True).width < layout.width
-        layout = _lay_out(boxes, sideways=is_narrower)
+        is_narrower = _Layout(boxes, sideways=True).width < layout.width
+        layout = _Layout(boxes, sideways=is_narrower)
     legend, right, bottom = _svg_legend(tree, min(layout.width, 1000))
     left = _MARGIN + max(0.0, right - layout.width) / 2
     width = math.ceil(max(layout.width, right) + 2 * _MARGIN)
