@@ -1419,17 +1419,14 @@ class _Kind:
         try:
             return self.read(cell)
         except _Unreadable as error:
-            if self.had_words and self.is_word(cell):
+            # A cell with a digit is not missing, but a value in another form.
+            if self.had_words and isinstance(cell, str) and not re.search(r"\d", cell):
                 return None
             cause = str(error) or _message(
                 "must hold {holds}, not {cell!r}; " + self.way_out(str(cell)),
                 holds=self.holds, cell=cell)
             raise Error(_message("{where}{name!r} {cause}", name=column, cause=cause,
                                  where=where and f"{where}: ")) from None
-
-    def is_word(self, stray: Cell) -> bool:
-        """May it be missing? One with a digit is a value, in another form."""
-        return isinstance(stray, str) and not re.search(r"\d", stray)
 
     def way_out(self, stray: str) -> str:
         """Say what to do about a cell that cannot be read."""
@@ -1814,9 +1811,6 @@ class _Ordered(_Kind):
         if word is None or _is_gap(word):
             return None
         raise _Unreadable(f"must hold one of {_listed(self.words, 12)}, not {cell!r}")
-
-    def is_word(self, stray: Cell) -> bool:
-        return False  # it has some place in the order
 
 
 # === Tables and sources ===
@@ -5837,7 +5831,8 @@ class _Schema(_Expected):
         kind = _amended(table.file.reading, kind)
         values, strays = kind.read_all(texts)
         odd = set(strays)
-        if strays and table.is_lenient:
+        # A stray among ordered words is not missing: it has some place in the order.
+        if strays and table.is_lenient and not isinstance(kind, _Ordered):
             kind = replace(kind, had_words=True)
         for row, text in enumerate(table.cells(found) if strays else ()):
             try:
