@@ -81,6 +81,7 @@ from numbers import Integral, Number, Real
 from operator import add, iadd, itemgetter, lt, mul, sub
 from random import Random
 from statistics import NormalDist, fmean, median, stdev
+from struct import Struct
 from typing import (
     IO, Any, ClassVar, NamedTuple, NoReturn, TextIO, Union, cast)
 
@@ -3355,6 +3356,8 @@ def _table_of_rows(rows: list[Any]) -> Table:
 
 # --- Columns as codes ---
 
+_CROWDED = 1_000  # numbers; among more, thresholds only repeat their neighbours
+
 
 @dataclass(eq=False)
 class _Coded(Column):
@@ -3396,9 +3399,9 @@ class _Coded(Column):
     def take(self, rows: Sequence[int]) -> _Coded:
         """Return the column as it would be in a table of only these rows."""
         picked = _picker(rows)(self.codes)
-        present = [code for code in dict.fromkeys(picked) if code < len(self.values)]
-        if self.midpoint or all(map(_is_real, self.values)):
-            present.sort()
+        is_sorted = self.midpoint or all(map(_is_real, self.values))
+        seen = sorted(set(picked)) if is_sorted else dict.fromkeys(picked)
+        present = [code for code in seen if code < len(self.values)]
         return replace(self, codes=picked).reordered(present)
 
     def reordered(self, order: list[int]) -> _Coded:
@@ -3419,9 +3422,50 @@ class _Coded(Column):
         return self.kind.keeping(values)
 
 
+@dataclass
+class _Decimals(Sequence[float]):
+    """All the numbers in a range that have so many decimals, used or not."""
+
+    wholes: range
+    scale: float
+
+    def __len__(self) -> int:
+        return len(self.wholes)
+
+    def __getitem__(self, code: Any) -> Any:
+        return self.wholes[code] / self.scale
+
+
+def _coded_by_digits(table: Table, name: str) -> _Coded | None:
+    """Code many floats that have few decimals. That saves sorting them."""
+    cells = table.columns[name]
+    sample = {cell for cell in cells[:1200] if type(cell) is float}
+    if len(sample) <= _CROWDED or name in table.declared:
+        return None
+    texts = [f"{x:.9f}".rstrip("0") for x in islice(sample, 50)]
+    scale = 10.0 ** max(len(text.partition(".")[2]) for text in texts)
+    if not 1 < scale < 1e9:
+        return None
+    with suppress(TypeError, ValueError, OverflowError):  # not all are numbers
+        low, high = round(min(cells) * scale), round(max(cells) * scale)
+        if high - low < 16 * len(cells):
+            codes = [whole - low for x in cells
+                     if (whole := math.floor(x * scale + 0.5)) / scale == x]
+            if len(codes) == len(cells):
+                values = _Decimals(range(low, high + 1), scale)
+                return _Coded(name, values, _midpoint, _Numbers(),
+                              _packed(codes, len(values)))
+    return None
+
+
 def _packed(codes: Sequence[int], highest: int) -> Sequence[int]:
     """Store codes in a byte each if they fit, and in four if not."""
-    return bytes(codes) if highest < 256 else array("I", codes)
+    return bytes(codes) if highest < 256 else _unboxed("I", codes)
+
+
+def _unboxed(kind: str, numbers: Sequence[Any]) -> array[Any]:
+    """Return array(kind, numbers), in half the time."""
+    return array(kind, Struct(f"{len(numbers)}{kind}").pack(*numbers))
 
 
 def _recode(codes: Sequence[int], new_codes: Sequence[int],
@@ -3457,7 +3501,7 @@ def _encode(meanings: Sequence[Value], codes: Sequence[int], is_ordered: bool
         types = set(map(type, meanings))
     values: Sequence[Value]
     if types == {float}:  # fresh floats lie together in memory, and sort faster
-        meanings = array("d", meanings).tolist()
+        meanings = _unboxed("d", meanings).tolist()
     has_gaps = types != {float} or math.isnan(sum(meanings))
     types.discard(type(None))
     if is_ordered or types <= {int, float, bool}:
@@ -3467,7 +3511,7 @@ def _encode(meanings: Sequence[Value], codes: Sequence[int], is_ordered: bool
         index = defaultdict(values.__len__, zip(values, count()))
         new_codes = _picker(meanings)(index)
     if types == {float}:
-        values = array("d", values)  # a quarter of the memory
+        values = _unboxed("d", values)  # a quarter of the memory
     return values, _recode(codes, new_codes, len(values))
 
 
@@ -3482,8 +3526,8 @@ def _ranked(numbers: Sequence[Value], has_gaps: bool
     values: list[Value] = []
     ranks = [-1] * len(numbers)
     last, rank = None, -1
-    for i, number in zip(order, _picker(order)(numbers)):
-        if number != last:
+    for i in order:
+        if (number := numbers[i]) != last:
             values.append(last := number)
             rank += 1
         ranks[i] = rank
@@ -4106,13 +4150,13 @@ class _Training:
     @cached_property
     def amounts(self) -> Sequence[float]:
         """Each row's amount. An array stays in the cache better than a list."""
-        return array("d", self.labels.cells())
+        return _unboxed("d", self.labels.cells())
 
     @cached_property
     def centred(self) -> tuple[float, Sequence[float]]:
         """Their mean, and each one's distance from it times its weight."""
         mean, distances = _centred(self.amounts, self.weights and self.masses)
-        return mean, array("d", distances)
+        return mean, _unboxed("d", distances)
 
     @property
     def is_weighed(self) -> bool:
@@ -4140,7 +4184,7 @@ class _Training:
     def rows_up_to(self, column: _Coded) -> list[int]:
         """For each value of an ordered column, count the rows at or below it."""
         totals = _totals(column.codes, self.counts)
-        return list(accumulate(totals[code] for code in range(len(column.values))))
+        return list(accumulate(_picker(range(len(column.values)))(totals)))
 
     @cached_property
     def class_masses(self) -> dict[int, float]:
@@ -4182,7 +4226,8 @@ class _Training:
         pick = _picker(rows)
         if not self.is_weighed:
             n, amounts = len(rows), pick(self.amounts)
-            mean = amounts[0] + math.fsum(map(sub, amounts, repeat(amounts[0]))) / n
+            is_pure = amounts[0] == amounts[-1] and len(set(amounts)) == 1
+            mean = amounts[0] if is_pure else math.fsum(amounts) / n
             return _Spread(n, n, mean, math.dist(amounts, (mean,) * n) ** 2)
         weights = pick(self.masses)
         mean, centred = _centred(pick(self.amounts), weights)
@@ -4373,6 +4418,8 @@ def _read_target(cells: _Cells, notes: _Notes) -> _Coded:
 def _read_feature(shared: tuple[Table, Counter[str]], name: str) -> _Guess:
     """Read a column, perhaps in a worker."""
     table, marks = shared
+    if column := _coded_by_digits(table, name):
+        return _Guess(column)
     return _guess_feature(_Cells(table, name, marks))
 
 
@@ -4572,7 +4619,7 @@ class _FastRows:
 
     def threshold_bits(self, feature: _Feature) -> float:
         """Return log2 of the most thresholds that a column can have here."""
-        n_tests = min(len(feature.column.values), self.size) - 1
+        n_tests = min(len(feature.column.values), self.size, _CROWDED) - 1
         return math.log2(max(1, n_tests))
 
 
@@ -5228,7 +5275,7 @@ def _bins(column: _Coded) -> Sequence[int]:
     n_values = len(column.values)
     if n_values <= _BINS or not column.midpoint:
         return range(n_values + 1)
-    sample = sorted(column.codes[::len(column.codes) // 5000 + 1])
+    sample = sorted(column.codes[::len(column.codes) // 2500 + 1])
     bin_of: list[int] = []
     for number in range(_BINS):
         share = (1 - math.cos(math.pi * (number + 1) / _BINS)) / 2
@@ -5266,19 +5313,18 @@ class _SummedRows(_FastRows):
         self.features = features
         self.rules = rules
         self.kin: Sequence[_SummedRows] = ()  # its parent and smaller sibling
-        self.size = len(self.members)
-        if counts := rules.training.counts:
-            self.size = sum(self.pick(counts))
+        self.size = 0
         if self.members:
             self.outcome = rules.training.outcome(self.members)
+            self.size = self.outcome.n_rows
 
     @cached_property
     def histogram(self) -> _Lanes:
         """The sums in each bin, with the columns end to end."""
         if not self.kin:
-            return [array("d", lane) for lane in self.sum_bins()]
+            return [_unboxed("d", lane) for lane in self.sum_bins()]
         parent, sibling = self.kin
-        return [array("d", map(sub, whole, part))
+        return [_unboxed("d", list(map(sub, whole, part)))
                 for whole, part in zip(parent.histogram, sibling.histogram)]
 
     def sum_by_bin(self, rows: Sequence[int], by_row: Sequence[float]) -> _Lanes:
@@ -5385,7 +5431,7 @@ class _SummedSearch(_Search):
         below = bisect_left(cut.lefts[-1], cut.n_left) - 1
         above = bisect_right(cut.lefts[-1], cut.n_left) - 1
         is_near[below] = is_near[above] = True
-        flags = bytes(rows.pick(feature.bins)).translate(is_near)
+        flags = bytearray(rows.pick(feature.bins)).translate(is_near)
         order = sorted(compress(rows.members, flags), key=feature.codes.__getitem__)
         self.sweep(feature, order, cut.n_held, [lane[below] for lane in cut.lefts])
 
@@ -6741,10 +6787,10 @@ class _SmallSearch:
         """Return what the strict cost tells of some rows."""
         return rows.outcome
 
-    def true_outcome(self, rows: Any) -> Any:
-        """Return what a node is to hold, for some rows that were searched."""
-        is_unpriced = self.options.compact and self.training.prices
-        return self.training.priced(rows.outcome) if is_unpriced else rows.outcome
+    def true_outcome(self, node: Any) -> Any:
+        """Return a node's outcome with what `compact` hid from the search."""
+        training = self.training
+        return training.priced(node.outcome) if training.prices else node.outcome
 
     def generous_bits(self, outcome: Any) -> Any:
         rate = _ERROR_BITS if self.options.compact else _ERROR_BITS_ON_A_BUDGET
@@ -6769,15 +6815,18 @@ class _SmallSearch:
         self.counted.clear()
         most = max_leaves or math.inf
         plan = self.look_ahead(self.complete(self.top, most), most)
-        root = Node(self.true_outcome(plan.site.rows))
+        root = Node(plan.site.rows.outcome)
         pending = [(root, plan)]
         for node, plan in pending:
             if plan.fork:
                 node.test = plan.fork.test
                 for key, part in zip(plan.fork.children, plan.below):
-                    node.branches[key] = Node(self.true_outcome(part.site.rows))
+                    node.branches[key] = Node(part.site.rows.outcome)
                     pending.append((node.branches[key], part))
         self.plans = dict(pending)
+        if self.options.compact:
+            for node in _bottom_up(root):
+                node.outcome = self.true_outcome(node)
         return root
 
     def site(self, rows: _FastRows, depth: int) -> _Site:
@@ -6968,7 +7017,6 @@ class _AmountSearch(_SmallSearch):
     def all_rows(self) -> _FastRows:
         """Clip the most extreme amounts, so that no outlier pays for a test."""
         training, options, labels = self.training, self.options, self.training.labels
-        self.clipped = set()
         if options.compact:
             ends = training.rows_up_to(labels)
             quartiles = [2 * (a + b) // ends[-1] for a, b in zip([0, *ends], ends)]
@@ -6977,8 +7025,6 @@ class _AmountSearch(_SmallSearch):
             low = bisect_right(ends, n_clipped)
             high = bisect_right(ends, ends[-1] - n_clipped - 1)
             kept = [*[low] * low, *range(low, high), *[high] * (len(ends) - high)]
-            self.clipped = {row for row, code in enumerate(labels.codes)
-                            if not low <= code <= high}
             labels = replace(labels, values=_picker(kept)(labels.values))
             training = replace(training, labels=labels)
             options = replace(options, min_leaf=max(options.min_leaf, _ROWS_FOR_A_MEAN))
@@ -6987,13 +7033,19 @@ class _AmountSearch(_SmallSearch):
         return rows
 
     def classes(self, rows: Any) -> Any:
-        quartiles = rows.pick(self.quartiles) if self.options.compact else ()
-        counts = self.training.counts
-        return _Classes(_totals(quartiles, counts and rows.pick(counts)))
+        quartiles = bytes(rows.pick(self.quartiles) if self.options.compact else 0)
+        if counts := self.training.counts:
+            return _Classes(_totals(quartiles, rows.pick(counts)))
+        return _Classes({q: n for q in range(4) if (n := quartiles.count(q))})
 
-    def true_outcome(self, rows: Any) -> Any:
-        is_true = self.clipped.isdisjoint(rows.members)
-        return rows.outcome if is_true else self.training.outcome(rows.members)
+    def true_outcome(self, node: Any) -> Any:
+        if not node.branches:
+            rows: Any = self.plans[node].site.rows
+            return self.training.spread(rows.members)
+        parts = [child.outcome for child in node.branches.values()]
+        mean, _ = _centred([p.prediction for p in parts], [p.size for p in parts])
+        errors = sum(p.errors + p.size * p.loss(mean) for p in parts)
+        return replace(node.outcome, prediction=mean, errors=errors)
 
     def generous_bits(self, outcome: Any) -> Any:
         """Code normal errors. The mean of amounts that vary more is less sure."""
@@ -9153,7 +9205,7 @@ def _copies(training: _Training) -> list[_Fold] | None:
     """Group the rows that no feature tells apart, unless rows must recur."""
     counts = training.row_counts
     columns = [*training.features, training.labels]
-    if math.prod(column.n_categories for column in columns) < sum(counts) ** 2:
+    if math.prod(len(set(column.codes)) for column in columns) < sum(counts) ** 2:
         return None
     groups: dict[tuple[int, ...], _Fold] = defaultdict(dict)
     for row, codes in enumerate(zip(*(c.codes for c in training.features))):

@@ -1689,6 +1689,54 @@ class TestSearches:
         assert {node.threshold for node, _ in nodes(tree)} >= {37.25}
         assert tree.predict(rows) == pytest.approx([row[-1] for row in rows])
 
+    @pytest.mark.parametrize("how", [{"numeric": 3}, {"weight": 2}], ids=str)
+    @pytest.mark.parametrize("side", ["<=", ">"])
+    def test_bins_settle_a_boundary_with_gaps_on_either_side(self, monkeypatch, how, side):
+        monkeypatch.setattr(id3, "_ROWS_FOR_BINS", 0)
+        rows = [[n / 10, 1 + n % 3, 5 * (n > 372)] for n in range(1000)]
+        rows += [[None, 1, 5 * (side == ">")]] * 60
+        root = id3.learn(rows, columns="1", max_leaves=2, **how).root
+        assert (root.threshold, root.missing) == (37.25, side)
+
+    @pytest.mark.parametrize("n_values", [41, 255, 256])
+    def test_with_bins_a_group_is_found_among_many_categories(self, monkeypatch, n_values):
+        monkeypatch.setattr(id3, "_ROWS_FOR_BINS", 0)
+        rows = [[side, f"v{n}", 10.0 * (side == "left") + (n % 3 == 0)]
+                for side in ("left", "right") for n in range(n_values)] * 6
+        tree = learn_amounts(rows, max_leaves=4)
+        assert tree.predict(rows) == [row[-1] for row in rows]
+
+    @pytest.mark.parametrize("options", [
+        {}, {"compact": True}, {"criterion": "gain-ratio", "max_depth": 4},
+        {"compact": True, "weight": 3}, {"compact": True, "target": 3, "ignore": 4}], ids=str)
+    @pytest.mark.parametrize("rows_for_bins", [0, math.inf])
+    def test_coding_by_digits_changes_no_result(self, monkeypatch, options, rows_for_bins):
+        def results():
+            tree = id3.learn(rows, **options)
+            scores = id3.cross_validate(rows, 2, **options)
+            return str(tree), tree.notes, tree.explain(), str(scores)
+
+        monkeypatch.setattr(id3, "_ROWS_FOR_BINS", rows_for_bins)
+        rows = [[round(x - 0.4, 4), *rest] for x, *rest in noisy_table(1300, 2, "fff")]
+        assert id3._coded_by_digits(id3._as_table(rows), "column1")
+        by_digits = results()
+        monkeypatch.setattr(id3, "_coded_by_digits", lambda table, name: None)
+        assert results() == by_digits
+
+    @pytest.mark.parametrize("odd", [
+        None, math.nan, math.inf, 1e300, 10**400, -7e6, 0.12345, 0.1 + 0.2, -0.0, 1, True,
+        Decimal("0.5"), "word"], ids=lambda odd: str(odd)[:20])
+    def test_one_odd_cell_among_many_decimals_keeps_its_value(self, monkeypatch, odd):
+        rows = [*noisy_table(1300, 2, "f", noise=0), [odd, "odd"]]
+        tree = learn_all(rows, max_depth=12)
+        monkeypatch.setattr(id3, "_coded_by_digits", lambda table, name: None)
+        assert str(tree) == str(learn_all(rows, max_depth=12))
+
+    def test_many_decimals_can_still_be_categories_or_an_id(self):
+        rows = [[float(n), round(n / 7, 2), "AB"[n > 700]] for n in range(1300)]
+        tree = id3.learn(rows, categorical=2)
+        assert "only numbers the rows" in tree.notes[0] and tree.n_leaves == 1300
+
     def test_with_bins_a_failed_greedy_tree_still_looks_ahead(self, monkeypatch):
         monkeypatch.setattr(id3, "_ROWS_FOR_BINS", 0)
         rows = [[noise, a, b, 3.0 * (a != b) + noise * (a == b == 2) / 99]
@@ -2281,6 +2329,22 @@ class TestChance:
         own = [row["y"] for row in rows if row["plan"] == rows[0]["plan"]]
         assert tree.n_leaves == 2
         assert tree.predict(rows[:1]) == [pytest.approx(statistics.mean(own))]
+
+    @pytest.mark.parametrize("how", [{}, {"weight": 3}], ids=str)
+    def test_the_root_has_the_true_mean_and_sd_despite_clipping(self, how):
+        rows = [*price_table(), [40, "n", 0.5, 1e5]]
+        tree, leaf = (id3.learn(rows, **size, **how)
+                      for size in ({"compact": True}, {"max_depth": 0}))
+        assert tree.depth > 2
+        assert vars(tree.root.outcome) == vars(leaf.root.outcome) | {
+            name: pytest.approx(getattr(leaf.root.outcome, name))
+            for name in ("size", "mass", "prediction", "errors", "sd")}
+
+    def test_a_threshold_costs_no_more_than_one_of_a_thousand(self):
+        rows = [[n * 7919 % 5000 / 7, "AB"[n * 7919 % 5000 > 99]] for n in range(5000)]
+        task = id3._task(rows, None, None, {"compact": True})
+        search = id3._small_search(task)
+        assert search.top.fork.bits == math.log2(999)
 
     def test_a_mean_rests_on_three_rows(self):
         trees = [learn_amounts([["p", 0]] * 30 + [["q", 9]] * n, compact=True) for n in (2, 3)]
