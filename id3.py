@@ -3356,7 +3356,7 @@ def _table_of_rows(rows: list[Any]) -> Table:
 
 # --- Columns as codes ---
 
-_CROWDED = 1_000  # numbers; among more, thresholds only repeat their neighbours
+_CROWDED = 1_000  # numbers; a threshold among more costs no more to name
 
 
 @dataclass(eq=False)
@@ -3364,7 +3364,7 @@ class _Coded(Column):
     """A column with its kind, and a code for each row.
 
     A code is an index into `values`, or one past the end for a missing value.
-    Numbers ascend and other values come as first seen.
+    Numbers ascend, and no row need have some. Other values come as first seen.
     """
 
     kind: _Kind
@@ -3439,9 +3439,9 @@ class _Decimals(Sequence[float]):
 def _coded_by_digits(table: Table, name: str) -> _Coded | None:
     """Code many floats that have few decimals. That saves sorting them."""
     cells = table.columns[name]
-    sample = {cell for cell in cells[:1200] if type(cell) is float}
+    sample = {cell for cell in cells[:_CROWDED + 200] if type(cell) is float}
     if len(sample) <= _CROWDED or name in table.declared:
-        return None
+        return None  # with fewer, unused values would make thresholds dearer
     texts = [f"{x:.9f}".rstrip("0") for x in islice(sample, 50)]
     scale = 10.0 ** max(len(text.partition(".")[2]) for text in texts)
     if not 1 < scale < 1e9:
@@ -4154,9 +4154,10 @@ class _Training:
 
     @cached_property
     def centred(self) -> tuple[float, Sequence[float]]:
-        """Their mean, and each one's distance from it times its weight."""
-        mean, distances = _centred(self.amounts, self.weights and self.masses)
-        return mean, _unboxed("d", distances)
+        """A middling amount, and each one's distance from it times its weight."""
+        middle = self.labels.values[len(self.labels.values) // 2]
+        distances = [(y - middle) * m for y, m in zip(self.amounts, self.masses)]
+        return middle, _unboxed("d", distances)
 
     @property
     def is_weighed(self) -> bool:
@@ -4216,10 +4217,8 @@ class _Training:
     @cached_property
     def row_weights(self) -> Sequence[float]:
         """Each row's mass, times the price of its class."""
-        if not self.prices:
-            return self.masses
-        prices = _picker(self.target.codes)(list(self.prices.values()))
-        return list(map(mul, self.masses, prices))
+        prices = [self.prices.get(label, 1) for label in self.target.values]
+        return list(map(mul, self.masses, _picker(self.target.codes)(prices)))
 
     def spread(self, rows: Sequence[int]) -> _Spread:
         """Return what some rows' amounts come to."""
@@ -4618,7 +4617,7 @@ class _FastRows:
         return [*common, (_POOL, _added(rare))]
 
     def threshold_bits(self, feature: _Feature) -> float:
-        """Return log2 of the most thresholds that a column can have here."""
+        """Return log2 of the thresholds that a column can have here, to a limit."""
         n_tests = min(len(feature.column.values), self.size, _CROWDED) - 1
         return math.log2(max(1, n_tests))
 
@@ -5264,7 +5263,7 @@ class _BitSearch(_Search):
 
 _ROWS_FOR_BINS = 10_000
 _BINS = 40  # and one more for missing values
-_AMOUNT_TIE = 1e-9  # of a node's squared error
+_ROUNDING = 1e-9  # of a node's errors; less than that cannot be trusted
 
 _Lanes = Sequence[Sequence[float]]  # _Sums, with a sequence in place of each number
 Rows = Union[GeneralRows, _FastRows]
@@ -5275,7 +5274,7 @@ def _bins(column: _Coded) -> Sequence[int]:
     n_values = len(column.values)
     if n_values <= _BINS or not column.midpoint:
         return range(n_values + 1)
-    sample = sorted(column.codes[::len(column.codes) // 2500 + 1])
+    sample = sorted(Random(0).choices(column.codes, k=2500))
     bin_of: list[int] = []
     for number in range(_BINS):
         share = (1 - math.cos(math.pi * (number + 1) / _BINS)) / 2
@@ -5356,7 +5355,8 @@ class _SummedRows(_FastRows):
                     for key, members in parts.items()}
         if self.rules.n_bins:
             smaller, larger = sorted(children.values(), key=lambda rows: rows.size)
-            larger.kin = self, smaller
+            if larger.outcome.errors > _ROUNDING * self.outcome.errors:
+                larger.kin = self, smaller
         return children
 
 
@@ -5390,7 +5390,7 @@ class _BinCut(NamedTuple):
 
 
 class _SummedSearch(_Search):
-    """A search that sorts the rows by each column, and tries every cut."""
+    """A search that tries every cut between bins, or between sorted rows."""
 
     rows: _SummedRows
 
@@ -5419,7 +5419,7 @@ class _SummedSearch(_Search):
                      for lane in lanes]
             counts = lefts[-1]
             first = bisect_right(counts, max(least - 1, n_held or 0))
-            last = bisect_right(counts, rows.size - least)
+            last = bisect_right(counts, rows.size - least)  # or held rows recur
             if costs := rows.bin_costs(lefts, slice(first, last)):
                 lowest = min(costs)
                 yield _BinCut(lowest + self.charge_for(feature), feature, n_held,
@@ -5537,10 +5537,10 @@ class _WeighedRows(_SummedRows):
 
     def cut_costs(self, order: list[int], start: _Sums | None) -> list[float]:
         rest = [0.0] * (len(self.rules.training.target.values) + 1)
-        sums = list(start or rest)
+        sums = [max(0.0, n) for n in start or rest]  # subtraction is inexact
         lefts = self._running_costs(order, sums)
         if start:  # then there are also rows to the right of them all
-            rest[:-1] = map(sub, self.weights, sums)
+            rest[:-1] = [max(0.0, w - n) for w, n in zip(self.weights, sums)]
         rights = self._running_costs(order[:0:-1], rest)
         return list(map(add, lefts, reversed(rights)))
 
@@ -5575,11 +5575,11 @@ class _AmountRows(_SummedRows):
     mean. Those add up to a constant, and what is left is -sum² / weight.
     """
 
-    shift = 0.0  # to the node's mean, from the one that the amounts are centred on
+    shift = 0.0  # to the node's mean, from what the amounts are centred on
 
     @cached_property
     def centred(self) -> Any:
-        """Each row's distance from the mean, or the table's, times its weight."""
+        """Each row's weight times its distance from a centre."""
         training, pick = self.rules.training, self.pick
         if self.rules.n_bins:
             return training.centred[1]
@@ -5595,7 +5595,7 @@ class _AmountRows(_SummedRows):
         errors = self.outcome.errors
         if self.rules.n_bins:
             self.shift = self.outcome.prediction - self.rules.training.centred[0]
-        return _SummedSearch(self, errors * _AMOUNT_TIE, 0.0, -errors)
+        return _SummedSearch(self, errors * _ROUNDING, 0.0, -errors)
 
     def orders(self, whole: _Sums) -> list[_Order]:
         """Sort the categories by their means."""
@@ -5603,7 +5603,7 @@ class _AmountRows(_SummedRows):
 
     def sum_bins(self) -> _Lanes:
         training = self.rules.training
-        totals, counts = self.sum_by_bin(self.members, training.centred[1])
+        totals, counts = self.sum_by_bin(self.members, self.centred)
         if not training.weights:  # then the rows serve as their weight too
             return totals, counts
         return totals, self.sum_by_bin(self.members, training.masses)[0], counts
@@ -6662,7 +6662,7 @@ def _chi_square_tail(statistic: float, degrees: int) -> float:
 #
 # A small tree is the one that tells the training rows' classes in the fewest
 # bits, counting the bits that it takes to tell the tree itself. There are two
-# ways to count. The strict one is a true code, which noise cannot shorten:
+# ways to count. The strict one is a code that noise can seldom shorten:
 #
 #     for each leaf   its classes, each coded by the counts of those before it
 #     for each test   log2(the columns x the tests that its column offered)
@@ -6998,7 +6998,7 @@ class _SmallSearch:
         self.work += site.work
         site.scores = site.scores or self.scores(rows)
         scores = [score for score in site.scores if not score.is_out]
-        scores.sort(key=lambda score: -round(score.merit / self.bit(rows), 9))
+        scores.sort(key=lambda s: -round(s.merit / (self.bit(rows) or 1), 9))
         tests = [score.split.test for score in scores[:_RIVAL_COLUMNS]]
         if not self.options.min_gain:  # which these might not reach
             tests += [_lifted(part.fork.test, rows)
@@ -7033,7 +7033,7 @@ class _AmountSearch(_SmallSearch):
         return rows
 
     def classes(self, rows: Any) -> Any:
-        quartiles = bytes(rows.pick(self.quartiles) if self.options.compact else 0)
+        quartiles = bytes(rows.pick(self.quartiles) if self.options.compact else ())
         if counts := self.training.counts:
             return _Classes(_totals(quartiles, rows.pick(counts)))
         return _Classes({q: n for q in range(4) if (n := quartiles.count(q))})

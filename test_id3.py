@@ -1698,6 +1698,27 @@ class TestSearches:
         root = id3.learn(rows, columns="1", max_leaves=2, **how).root
         assert (root.threshold, root.missing) == (37.25, side)
 
+    @pytest.mark.parametrize("period", [2, 3, 4, 5, 7])
+    def test_bins_are_not_misled_by_rows_that_cycle(self, period):
+        draw = random.Random(0).random
+        rows = [[draw() if n % period else None, draw()] for n in range(10_000)]
+        rows = [[x, z, 10 * ((x or 0) > 0.3) + 7 * (z > 0.5)] for x, z in rows]
+        assert learn_amounts(rows, max_leaves=4).predict(rows) == [row[-1] for row in rows]
+
+    @pytest.mark.parametrize("size", [{"max_leaves": 3}, {"compact": True}], ids=str)
+    def test_with_bins_huge_amounts_hide_no_small_ones(self, monkeypatch, size):
+        monkeypatch.setattr(id3, "_ROWS_FOR_BINS", 0)
+        rows = [[n % 50 == 7, n / 10, 9.97e36 if n % 50 == 7 else 10 * (n > 372) + n % 2]
+                for n in range(1000)]
+        tree = learn_amounts(rows, **size)
+        assert 37.25 in {node.threshold for node, _ in nodes(tree)}
+
+    def test_bins_survive_weights_that_decay(self, monkeypatch):
+        monkeypatch.setattr(id3, "_ROWS_FOR_BINS", 0)
+        for seed in range(5):
+            rows = [[0.9**n, *row] for n, row in enumerate(noisy_table(900, 2, "ff", seed=seed))]
+            assert id3.learn(rows, weight=1, max_leaves=8).n_leaves == 8
+
     @pytest.mark.parametrize("n_values", [41, 255, 256])
     def test_with_bins_a_group_is_found_among_many_categories(self, monkeypatch, n_values):
         monkeypatch.setattr(id3, "_ROWS_FOR_BINS", 0)
@@ -2345,6 +2366,11 @@ class TestChance:
         task = id3._task(rows, None, None, {"compact": True})
         search = id3._small_search(task)
         assert search.top.fork.bits == math.log2(999)
+
+    def test_amounts_whose_squares_almost_vanish(self):
+        draw = random.Random(0).random
+        rows = [[x, x * 1e-161] for x in (draw() for _ in range(200))]
+        assert 1 < learn_amounts(rows, max_leaves=8).n_leaves <= 8
 
     def test_a_mean_rests_on_three_rows(self):
         trees = [learn_amounts([["p", 0]] * 30 + [["q", 9]] * n, compact=True) for n in (2, 3)]
