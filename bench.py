@@ -82,7 +82,7 @@ class Data:
 
 
 def generate(name: str, n_rows: int, numbers: int, texts: int, classes: int = 2,
-             noise: float = 0.1, values: int = 0, seed: int = 0) -> Data:
+             noise: float = 0.1, values: int = 0, seed: int = 0, decimals: int = 4) -> Data:
     """Make a table whose class follows a few columns, but is random in a share of the rows.
 
     With no classes, the target is an amount.
@@ -93,12 +93,12 @@ def generate(name: str, n_rows: int, numbers: int, texts: int, classes: int = 2,
     labels = [f"class{code}" for code in range(classes)]
     rows: list[list[Any]] = []
     for _ in range(n_rows):
-        reals = [round(draw.gauss(0, 1), 4) for _ in range(numbers)]
+        reals = [round(draw.gauss(0, 1), decimals) for _ in range(numbers)]
         codes = [draw.randrange(size) for size in sizes]
         score = sum(reals[:3]) + math.prod(reals[3:5] or [0]) + sum(
             code % 2 - 0.45 for code in codes[:4] + codes[-1:])
         if not classes:
-            target: Any = round(score + draw.gauss(0, 0.5), 4)
+            target: Any = round(score + draw.gauss(0, 0.5), decimals)
         elif draw.random() < noise:
             target = draw.choice(labels)
         else:
@@ -280,8 +280,8 @@ def fit_part(files: list[Path], seed: int) -> None:
     race("Textbook fit, other tables", fits([*map(read, files), *odd_tables(seed)]))
 
 
-def small_tables(seed: int, classes: int) -> list[Data]:
-    return [generate(name, n_rows, numbers, texts, classes, seed=seed)
+def small_tables(seed: int, classes: int, decimals: int = 4) -> list[Data]:
+    return [generate(name, n_rows, numbers, texts, classes, seed=seed, decimals=decimals)
             for n_rows in (30_000, 100_000)
             for name, numbers, texts in [("numbers", 10, 0), ("mixed", 6, 6)]]
 
@@ -297,14 +297,18 @@ def weighted_fits(some: Iterable[Data], seed: int,
 
 
 def small_part(files: list[Path], seed: int) -> None:
-    some, amounts = [*map(read, files), *small_tables(seed, 2)], small_tables(seed, 0)
     eight, balanced = {"max_leaf_nodes": 8}, {"class_weight": "balanced"}
-    race("8 leaves, amounts, beside a greedy 8", fits(amounts, eight, max_leaves=8))
-    race("8 leaves, classes, beside a greedy 8", fits(some, eight, max_leaves=8))
-    race("compact, amounts, beside one full fit", fits(amounts, compact=True))
-    race("compact, weights", weighted_fits(some, seed, compact=True))
-    race("compact, class weights", fits(some, balanced, compact=True, **balanced))
-    race("compact, classes", fits(some, compact=True))
+    for decimals in 4, 17:  # id3 must sort the numbers that have many
+        some = [*map(read, files), *small_tables(seed, 2, decimals)]
+        amounts = small_tables(seed, 0, decimals)
+        races = {"8 leaves, amounts, beside a greedy 8": fits(amounts, eight, max_leaves=8),
+                 "8 leaves, classes, beside a greedy 8": fits(some, eight, max_leaves=8),
+                 "compact, amounts, beside one full fit": fits(amounts, compact=True),
+                 "compact, weights": weighted_fits(some, seed, compact=True),
+                 "compact, class weights": fits(some, balanced, compact=True, **balanced),
+                 "compact, classes": fits(some, compact=True)}
+        for title, results in races.items():
+            race(f"{title}, with {decimals} decimals", results)
     texts = [generate("text", n_rows, 0, 15, seed=seed) for n_rows in (30_000, 100_000)]
     race("compact, classes, on text alone", fits(texts, compact=True))
 
@@ -464,6 +468,7 @@ def library_features(data: Data) -> dict[str, Callable[[], Any]]:
     learn = partial(id3.learn, data.rows, names=data.header)
     tree = learn()
     tree.save("model.json")
+    same_tree = id3.learn(data.rows[:10_000], names=data.header)
     return {
         "read_csv": partial(id3.read_csv, data.save("data.csv")), "learn": learn,
         **{name: partial(learn, criterion=name) for name in ("gain-ratio", "gini")},
@@ -476,6 +481,7 @@ def library_features(data: Data) -> dict[str, Callable[[], Any]]:
         "compare_sizes, 3 folds": partial(id3.compare_sizes, data.rows, 3),
         "apply": partial(tree.apply, data.rows),
         "predict": partial(tree.predict, data.rows),
+        "predict, by the tree of 10,000 rows": partial(same_tree.predict, data.rows),
         "predict_proba": partial(tree.predict_proba, data.rows),
         "cross_validate, 3 folds": partial(id3.cross_validate, data.rows, 3),
         "explain": tree.explain,

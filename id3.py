@@ -3444,17 +3444,16 @@ def _coded_by_digits(table: Table, name: str) -> _Coded | None:
         return None  # with fewer, unused values would make thresholds dearer
     texts = [f"{x:.9f}".rstrip("0") for x in islice(sample, 50)]
     scale = 10.0 ** max(len(text.partition(".")[2]) for text in texts)
-    if not 1 < scale < 1e9:
+    if scale == 1 or (max(sample) - min(sample)) * scale > 10 * len(cells):
         return None
     with suppress(TypeError, ValueError, OverflowError):  # not all are numbers
-        low, high = round(min(cells) * scale), round(max(cells) * scale)
-        if high - low < 16 * len(cells):
-            codes = [whole - low for x in cells
-                     if (whole := math.floor(x * scale + 0.5)) / scale == x]
-            if len(codes) == len(cells):
-                values = _Decimals(range(low, high + 1), scale)
-                return _Coded(name, values, _midpoint, _Numbers(),
-                              _packed(codes, len(values)))
+        low = round(min(cells) * scale)
+        floor, first, shift = math.floor, float(low), 0.5 - low
+        codes = [code for x in cells
+                 if ((code := floor(x * scale + shift)) + first) / scale == x]
+        if len(codes) == len(cells) and (size := max(codes) + 1) < 20 * len(cells):
+            values = _Decimals(range(low, low + size), scale)
+            return _Coded(name, values, _midpoint, _Numbers(), _packed(codes, size))
     return None
 
 
@@ -5274,7 +5273,7 @@ def _bins(column: _Coded) -> Sequence[int]:
     n_values = len(column.values)
     if n_values <= _BINS or not column.midpoint:
         return range(n_values + 1)
-    sample = sorted(Random(0).choices(column.codes, k=2500))
+    sample = sorted(Random(0).choices(column.codes, k=1000))
     bin_of: list[int] = []
     for number in range(_BINS):
         share = (1 - math.cos(math.pi * (number + 1) / _BINS)) / 2
