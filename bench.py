@@ -5,7 +5,7 @@
     python bench.py                             every part but accuracy, on generated tables
     python bench.py --only fit a.csv b.csv      one part, on your own files too (target last)
     python bench.py --only accuracy *.csv       scores and sizes, on your files alone
-    python bench.py --against old/id3.py        CPU time beside another version of id3.py
+    python bench.py --against old/id3.py        time beside another version of id3.py
 
 Times are the best of several runs, by the wall clock. Every library starts from the same list of
 rows, so a peer's time includes the encoding that it needs. Needs Linux or macOS.
@@ -523,7 +523,7 @@ def features_part(files: list[Path], seed: int) -> None:
 
 
 def against(path: Path, files: list[Path], seed: int) -> None:
-    """Compare CPU time with another id3.py, taking turns so that both meet the same noise."""
+    """Compare with another id3.py. The libraries take turns, so that both meet the same noise."""
     spec = importlib.util.spec_from_file_location("other_id3", path)
     assert spec and spec.loader, f"{path} is not a Python file"
     other = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
@@ -543,14 +543,18 @@ def against(path: Path, files: list[Path], seed: int) -> None:
         fits = [partial(module.learn, data.rows, names=data.header, columns=data.header[:-1])
                 for module in (id3, other)]
         predictions = [partial(fit().predict, data.rows) for fit in fits]
-        ratios.append([ratio(*fits), ratio(*predictions)])
+        data.save("data.csv")
+        ours, theirs = (process([sys.executable, str(script), "data.csv"])[0]
+                        for script in (ROOT / "id3.py", path))
+        ratios.append([ratio(*fits), ratio(*predictions), ours / theirs])
         return [data.name, *ratios[-1]]
 
     def rows() -> Iterator[list[Any]]:
         yield from (row(data) for data in tables(files, seed) if len(data.rows) >= 1000)
         yield ["geometric mean", *map(statistics.geometric_mean, zip(*ratios))]
 
-    report(f"CPU time, as a multiple of {path.name}'s", "table | fit | predict", rows())
+    report(f"Time, as a multiple of {path.name}'s",
+           "table | fit, CPU | predict, CPU | file to tree", rows())
 
 
 PARTS = {"fit": fit_part, "small": small_part, "full": full_part,
@@ -565,14 +569,15 @@ def main() -> None:
     parser.add_argument("files", nargs="*", type=Path, help="clean CSV files, target last")
     parser.add_argument("--only", action="append", choices=PARTS, help="run this part")
     parser.add_argument("--seed", type=int, default=0, help="generate other tables")
-    parser.add_argument("--against", type=Path, metavar="OLD.py", help="compare with this id3.py")
+    parser.add_argument("--against", type=lambda path: Path(path).resolve(), metavar="OLD.py",
+                        help="compare with this id3.py")
     arguments = parser.parse_args()
     files = [path.resolve() for path in arguments.files]
     print(f"Python {platform.python_version()} on {platform.machine()}, {os.cpu_count()} cores")
-    if arguments.against:
-        return against(arguments.against, files, arguments.seed)
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
+        if arguments.against:
+            return against(arguments.against, files, arguments.seed)
         for name in arguments.only or list(PARTS)[:-1]:
             PARTS[name](files, arguments.seed)
 

@@ -3762,8 +3762,8 @@ def _variants(cells: _Cells, texts: list[str | None]) -> tuple[dict[str, str], s
 
 def _as_dates(cells: _Cells) -> _Guess | None:
     """Read text as dates or times, or return None if it is neither."""
-    if not cells.mostly(_is_moment):
-        return None
+    if _floats(cells.distinct, ".") or not cells.mostly(_is_moment):
+        return None  # the first test spares plain numbers the cost of a sample
     joined = "\0".join(cells.distinct)
     found = set(re.findall(rf"(?<![\d:./-]){_TWO_NUMBERS}\d\d", joined))
     pairs = [(int(first), int(second)) for first, _, second in found]
@@ -5829,17 +5829,17 @@ def _leaf_counts(root: Node) -> dict[Node, int]:
     return leaves
 
 
-def _routes(root: Node, max_depth: int | None = None
+def _routes(root: Node, max_depth: int | None = None, are_needed: bool = True
             ) -> Iterator[tuple[_Visit, _Route]]:
     """Walk the tree, merging the conditions on the way to each node."""
     routes: list[_Route] = [{}]
     for visit in _walk(root, max_depth):
-        if visit.depth:
+        if visit.depth and are_needed:
             route, new = routes[visit.depth - 1], visit.condition()
             if new.column in route:
                 new = route[new.column].then(new)
             routes[visit.depth:] = [{**route, new.column: new}]
-        yield visit, routes[visit.depth]
+        yield visit, routes[-1]
 
 
 # --- The schema: a tree's columns in new data ---
@@ -7585,7 +7585,7 @@ def _segment_style(tree: _Model) -> _Style:
 
 def _readable(tree: _Model, condition: _Condition, route: _Route) -> _Condition:
     """In a small tree, name the rest of a column if it is few values."""
-    merged, kind = route[condition.column], tree.schema.kinds[condition.column]
+    merged, kind = route.get(condition.column), tree.schema.kinds[condition.column]
     if not tree.is_small or not isinstance(kind, _Categories):
         return condition
     assert isinstance(merged, _OneOf)
@@ -7636,8 +7636,8 @@ def _text(tree: _Model, view: _View) -> str:
     """Draw the tree in lines of text."""
     style = _style(tree)
     lines = [f"{_show(tree.schema.target)}: {style.heading(tree.root)}"]
-    indents = [""]
-    for visit, route in _routes(_drawn_root(tree, view), view.show_depth):
+    root, indents = _drawn_root(tree, view), [""]
+    for visit, route in _routes(root, view.show_depth, are_needed=tree.is_small):
         node, parent, _, depth = visit
         ending = ""
         if not node.outcome.size:
@@ -7652,7 +7652,7 @@ def _text(tree: _Model, view: _View) -> str:
                 fork, below = "└── ", "    "
             indent = indents[depth - 1]
             condition = _readable(tree, visit.condition(), route)
-            if isinstance(condition, _OneOf):
+            if isinstance(condition, _OneOf) and len(condition.values) > 1:
                 condition = condition._replace(most=12)
             lines.append(f"{indent}{fork}{condition}{ending}")
             indents[depth:] = [indent + below]
