@@ -359,10 +359,11 @@ def jobs_part(files: list[Path], seed: int) -> None:
             data = generate("mixed", n_rows, 6, 6, classes, seed=seed)
             rows = [[round(draw.uniform(0.2, 5), 2), *row] for row in data.rows]
             Data(name, ["w", *data.header], rows).save(name)
-        for use in uses[:4] if n_rows > 100_000 else uses:
-            cells[use].append("{:.2g} s, {:.0f} MB".format(*process([*COMMAND, *use.split()])))
+        for use in uses:
+            taken, peak = process([*COMMAND, *use.split()])
+            cells[use].append(f"{figure(taken)} s, {peak:.0f} MB")
     report("The command, on mixed tables", "command | 1,000 rows | 100,000 | 1,000,000",
-           ([f"`{use}`", *cells[use], ""][:4] for use in uses))
+           ([f"`{use}`", *cells[use]] for use in uses))
 
 
 def cores_part(files: list[Path], seed: int) -> None:

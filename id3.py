@@ -9158,8 +9158,8 @@ class AmountEvaluation(_Scores):
         def errors(predictions: Iterable[float]) -> tuple[float, float]:
             sizes = list(map(abs, map(sub, truths, predictions)))
             weighed = list(map(mul, sizes, masses))
-            mean_square = math.fsum(map(mul, sizes, weighed)) / self._mass
-            return math.fsum(weighed) / self._mass, math.sqrt(mean_square)
+            mean_square = sum(map(mul, sizes, weighed)) / self._mass
+            return sum(weighed) / self._mass, math.sqrt(mean_square)
 
         self.mae, self.rmse = errors(outcome.prediction for outcome in outcomes)
         self.baseline_mae, self.baseline_rmse = errors(
