@@ -4224,8 +4224,7 @@ class _Training:
         pick = _picker(rows)
         if not self.is_weighed:
             n, amounts = len(rows), pick(self.amounts)
-            is_pure = amounts[0] == amounts[-1] and len(set(amounts)) == 1
-            mean = amounts[0] if is_pure else math.fsum(amounts) / n
+            mean = amounts[0] + math.fsum(map(sub, amounts, repeat(amounts[0]))) / n
             return _Spread(n, n, mean, math.dist(amounts, (mean,) * n) ** 2)
         weights = pick(self.masses)
         mean, centred = _centred(pick(self.amounts), weights)

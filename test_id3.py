@@ -2372,6 +2372,9 @@ class TestChance:
         rows = [[x, x * 1e-161] for x in (draw() for _ in range(200))]
         assert 1 < learn_amounts(rows, max_leaves=8).n_leaves <= 8
 
+    def test_a_mean_is_that_of_version_2_to_the_last_digit(self):
+        assert learn_amounts([["p", y] for y in (0.1, 0.2, 1.1)]).root.label == 0.4666666666666667
+
     def test_a_mean_rests_on_three_rows(self):
         trees = [learn_amounts([["p", 0]] * 30 + [["q", 9]] * n, compact=True) for n in (2, 3)]
         assert [tree.n_leaves for tree in trees] == [1, 2]
