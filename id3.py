@@ -3364,7 +3364,7 @@ class _Coded(Column):
     """A column with its kind, and a code for each row.
 
     A code is an index into `values`, or one past the end for a missing value.
-    Numbers ascend, and no row need have some. Other values come as first seen.
+    Numbers ascend, and some may be unused. Other values come as first seen.
     """
 
     kind: _Kind
@@ -4993,7 +4993,7 @@ class _BitRows(_FastRows):
     def search(self) -> _Search:
         if len(self.labels) > _SPARSE * self.size:
             self._densify()
-        return _BitSearch(self, self.size * TIE, self.costs.of(self.outcome.values()))
+        return _BitSearch(self, self.size * TIE, self.cost(self.outcome.values()))
 
     def tally(self, feature: _Feature) -> list[tuple[int, list[int]]]:
         if feature.masks:
@@ -5417,7 +5417,7 @@ class _SummedSearch(_Search):
                      for lane in lanes]
             counts = lefts[-1]
             first = bisect_right(counts, max(least - 1, n_held or 0))
-            last = bisect_right(counts, rows.size - least)  # or held rows recur
+            last = bisect_right(counts, rows.size - least)  # held rows count only once
             if costs := rows.bin_costs(lefts, slice(first, last)):
                 lowest = min(costs)
                 yield _BinCut(lowest + self.charge_for(feature), feature, n_held,
